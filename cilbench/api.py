@@ -1,0 +1,210 @@
+"""The verbs of the command line, for Python. Each imports torch only if it needs it."""
+
+import builtins
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+import pandas as pd
+from PIL import Image
+
+from . import listing, registry
+from .config import BuildSettings
+from .data import catalogue
+from .data.building import build_dataset, open_dataset
+from .data.overview import Overview
+from .errors import CilbenchError, UnreadableSample
+from .progress import log
+from .results.comparison import Report
+from .results.runs import load_runs, results_table, summary_table
+from .storage import replacing
+from .sweep.request import Options, Request
+
+if TYPE_CHECKING:
+    from .training.benchmark import Benchmark
+    from .training.strategy import Strategy
+
+AnyPath = str | Path
+Names = AnyPath | Sequence[AnyPath]
+Overrides = Mapping[str, Any] | None
+
+
+def list(kind: str = "methods") -> pd.DataFrame:
+    """The methods, datasets, protocols or studies on offer."""
+    return pd.DataFrame(listing.entries(kind).items(), columns=["name", "description"])
+
+
+def build(
+    name: str, source: AnyPath | None = None, *, labels: Names = (), settings: Overrides = None
+) -> pd.DataFrame:
+    """Build a dataset from a corpus, and return its samples per family."""
+    path = None if source is None else Path(source).expanduser()
+    return Overview(build_dataset(name, path, tuple(_paths(labels)), settings or {})).families
+
+
+def inspect(name: str) -> pd.DataFrame:
+    """A dataset's samples per family: in all, by split and by year."""
+    return Overview(open_dataset(name)).families
+
+
+def image(file: AnyPath, out: AnyPath | None = None, *, full: bool = False) -> Image.Image:
+    """The byte image of an APK, as datasets hold it or, with `full`, 256 wide and not resized."""
+    size = None if full else BuildSettings().image_size
+    try:
+        picture = Image.fromarray(registry.load("encoder", "bytes")(Path(file), size))
+    except UnreadableSample as error:
+        raise CilbenchError(f"Cannot read {file}: {error}.") from error
+    if out is not None:
+        if Path(out).suffix.lower() != ".png":
+            raise CilbenchError(f"The image is a PNG, so {out} must end in .png.")
+        with replacing(Path(out)) as scratch:
+            picture.save(scratch, "PNG")
+    return picture
+
+
+def run(method: AnyPath, dataset: str, **options: Unpack[Options]) -> pd.DataFrame:
+    """Run one method on one dataset. Returns a row per seed and session."""
+    return compare(method, dataset, **options)
+
+
+def compare(methods: Names = (), datasets: Names = (), **options: Unpack[Options]) -> pd.DataFrame:
+    """Run methods (default: all) on datasets (default: those built) from shared base models."""
+    return fulfil(Request(_names(methods), _names(datasets), **options))
+
+
+def ablate(
+    study: AnyPath, datasets: Names = (), methods: Names = (), **options: Unpack[Options]
+) -> pd.DataFrame:
+    """Run a study's grid, for its own methods or for these."""
+    return fulfil(Request(_names(methods), _names(datasets), study, **options))
+
+
+def fulfil(request: Request, show: Callable[[Report], None] | None = None) -> pd.DataFrame:
+    """The results or, in a dry run, the plan. Failures are raised once the rest is saved."""
+    # These come before the slow imports, so that a mistake is told at once.
+    for method in {*request.methods} - {"all"}:
+        registry.check("method", method)
+    for kind, name in (("protocol", request.protocol), ("study", request.study)):
+        if name:
+            registry.definition(kind, name)  # type: ignore[arg-type]
+    datasets = [
+        open_dataset(name).card.name for name in request.datasets or catalogue.built() or ["demo"]
+    ]
+
+    from .sweep.sweep import Sweep
+
+    sweep = Sweep(replace(request, datasets=datasets))
+    if request.dry_run:
+        return sweep.plan()
+    runs = sweep.execute()
+    if runs:
+        registry.load("report", "brief").write(Report(load_runs([sweep.out])), sweep.out)
+        if show:
+            show(Report(runs))
+        log.info(f"Results, tables and plots are in {sweep.out}")
+    sweep.raise_failures()
+    return results_table(runs)
+
+
+def report(
+    folders: Names,
+    formats: Names = ("latex", "markdown", "csv", "html"),
+    *,
+    against: str | None = None,
+    out: AnyPath | None = None,
+) -> pd.DataFrame:
+    """Write reports from saved runs, into `out` or report/ in the first folder.
+
+    Returns a summary row per run.
+    """
+    contents = Report(load_runs(_paths(folders)), against)
+    for name in _names(formats):
+        registry.load("report", name).write(contents, Path(out or _paths(folders)[0] / "report"))
+    return summary_table(contents.runs)
+
+
+def predict(
+    model: AnyPath,
+    files: Names,
+    *,
+    top: int = 5,
+    method: AnyPath | None = None,
+    settings: Overrides = None,
+) -> pd.DataFrame:
+    """The best families for each APK, image or table row: a row per sample and rank."""
+    from .inference import predict_files
+
+    return predict_files(
+        Path(model), _paths(files), top, str(method) if method else None, settings or {}
+    )
+
+
+def learn(
+    model: AnyPath,
+    family: str,
+    files: Names,
+    *,
+    out: AnyPath | None = None,
+    method: AnyPath | None = None,
+    settings: Overrides = None,
+    device: str | None = None,
+) -> Path:
+    """Add a family to a saved model, and return the path of the new model."""
+    from .learning import learn_family
+
+    return learn_family(
+        Path(model),
+        family,
+        _paths(files),
+        Path(out) if out else None,
+        str(method) if method else None,
+        settings or {},
+        device,
+    )
+
+
+def benchmark(
+    dataset: str, *, protocol: AnyPath | None = None, settings: Overrides = None
+) -> "Benchmark":
+    """A dataset's sessions as an Avalanche benchmark."""
+    from .data.stream import Stream
+    from .sweep.jobs import Setup
+    from .training.benchmark import Benchmark
+
+    setup = Setup.of(dataset, protocol, settings or {})
+    setup.jobs([])
+    return Benchmark(Stream(setup.dataset, setup.settings))
+
+
+def strategy(
+    method: AnyPath,
+    dataset: str,
+    *,
+    protocol: AnyPath | None = None,
+    settings: Overrides = None,
+    device: str | None = None,
+    **avalanche_options: Any,
+) -> "Strategy":
+    """A method as an Avalanche strategy, for the `benchmark` of the same dataset and settings.
+
+    It takes Avalanche's `plugins`, `evaluator` and `eval_every`.
+    """
+    from .devices import choose_devices
+    from .sweep.jobs import Setup
+    from .sweep.runner import make_strategy
+    from .training.meter import Meter
+
+    [job] = Setup.of(dataset, protocol, settings or {}).jobs([str(method)])
+    chosen = choose_devices(device)[0]
+    with Meter(job.base_model.workload) as meter:
+        job.base_model.ensure_trained(chosen, [meter])
+    return make_strategy(job, chosen, **avalanche_options)
+
+
+def _names(names: Names) -> builtins.list[str]:
+    return [*dict.fromkeys(map(str, [names] if isinstance(names, str | Path) else names))]
+
+
+def _paths(names: Names) -> builtins.list[Path]:
+    return [Path(name).expanduser() for name in _names(names)]

@@ -1,0 +1,1 @@
+"""Corpora, built datasets, and the streams of sessions cut from them."""

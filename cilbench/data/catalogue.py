@@ -1,0 +1,19 @@
+"""Which datasets are named, and which are built."""
+
+from pathlib import Path
+from typing import Any
+
+from .. import registry
+from ..storage import home
+
+
+def card_path(name: str) -> Path:
+    return home() / "datasets" / name / "card.json"
+
+
+def built() -> list[str]:
+    return sorted(path.parent.name for path in home().glob("datasets/*/card.json"))
+
+
+def named() -> dict[str, dict[str, Any]]:
+    return {name: registry.definition("dataset", name) for name in registry.definitions("dataset")}

@@ -1,0 +1,22 @@
+"""Which devices to train on."""
+
+import torch
+
+from .errors import CilbenchError
+
+
+def choose_devices(name: str | None) -> list[torch.device]:
+    """Plain 'cuda', the default where there is a GPU, means every visible one."""
+    if name is None:
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    kind, _, number = name.lower().partition(":")
+    if kind not in ("cpu", "cuda") or not (number or "0").isdecimal():
+        raise CilbenchError(f"Unknown device '{name}'. Use cpu, cuda or cuda:N.")
+    if kind == "cpu":
+        return [torch.device("cpu")]
+    count = torch.cuda.device_count()
+    if int(number or 0) >= count:
+        raise CilbenchError(
+            f"There is no device {name}: torch sees {count} GPUs. Use --device cpu."
+        )
+    return [torch.device("cuda", index) for index in ([int(number)] if number else range(count))]

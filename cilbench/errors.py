@@ -1,0 +1,23 @@
+"""Errors that a user can act on."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class CilbenchError(Exception):
+    """A failure whose message names the cause and the remedy. The CLI prints no traceback."""
+
+
+class BrokenPlugin(CilbenchError):
+    """A plugin that cannot be imported. The others go on without it."""
+
+
+class UnreadableSample(CilbenchError):
+    """One file that cannot be a sample. A build counts it under this message, and goes on."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> CilbenchError:
+    choices = sorted(set(known))
+    nearest = get_close_matches(name.lower(), choices, n=1)
+    suggestion = f" Did you mean '{nearest[0]}'?" if nearest else ""
+    return CilbenchError(f"Unknown {kind} '{name}'.{suggestion} Choose from: {', '.join(choices)}.")

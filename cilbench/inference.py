@@ -1,0 +1,69 @@
+"""Scores new files with a saved model."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from . import layers, registry
+from .config import ReadSettings
+from .data.samples import Samples
+from .errors import CilbenchError
+from .models import Encoding, SavedModel
+from .nn.network import infer
+from .progress import log
+
+
+def read_samples(
+    encoding: Encoding, files: Sequence[Path], settings: ReadSettings, label: int = 0
+) -> tuple[list[str], Samples]:
+    """The names of the samples in these files, and their inputs as the model was trained on."""
+    read = registry.load("encoder", "inputs")
+    names, inputs = [], []
+    for file in files:
+        if not file.exists():
+            raise CilbenchError(f"{file} does not exist.")
+        for found, stored in read(file, encoding.stored_shape, encoding.features, settings):
+            names += found
+            inputs.append(encoding(stored))
+    if not names:
+        raise CilbenchError("None of the files holds a readable sample.")
+    return names, Samples.of(torch.cat(inputs), torch.full([len(names)], label))
+
+
+def predict_files(
+    path: Path, files: Sequence[Path], top: int, method: str | None, overrides: Mapping[str, Any]
+) -> pd.DataFrame:
+    if top < 1:
+        raise CilbenchError("--top must be at least 1.")
+    saved = SavedModel.open(path)
+    names, samples = read_samples(
+        saved.card.encoding, files, layers.validate(ReadSettings, layers.flatten(overrides))
+    )
+    scores, labels = infer(saved.load("model", method), samples).sort(
+        dim=1, descending=True, stable=True
+    )
+    top = min(top, scores.shape[1])
+    if saved.card.synthetic:
+        log.info("This model was trained on synthetic data.")
+    return pd.DataFrame(
+        {
+            "sample": np.repeat(np.array(names, dtype=object), top),
+            "rank": np.tile(np.arange(1, top + 1), len(names)),
+            "family": np.array(saved.card.families)[labels[:, :top].flatten().numpy()],
+            "score": scores[:, :top].flatten().numpy(),
+            "synthetic": saved.card.synthetic,
+        }
+    )
+
+
+def by_sample(predictions: pd.DataFrame) -> list[dict[str, Any]]:
+    answers: list[dict[str, Any]] = []
+    for row in predictions.to_dict("records"):
+        if row["rank"] == 1:
+            answers.append({"sample": row["sample"], "synthetic": row["synthetic"], "families": []})
+        answers[-1]["families"].append({"family": row["family"], "score": row["score"]})
+    return answers

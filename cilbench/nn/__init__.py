@@ -1,0 +1,4 @@
+"""Plain PyTorch parts. Nothing here imports Avalanche, so neither does `predict`."""
+
+# A saved model can be rebuilt only from parts that have been imported.
+from . import analytic, branches, depths, heads, network  # noqa: F401

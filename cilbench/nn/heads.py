@@ -1,0 +1,70 @@
+"""Heads: from features to one score per family."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .parts import Part
+
+
+class LinearHead(nn.Linear, Part):
+    def __init__(self, width: int, families: int) -> None:
+        super().__init__(width, families)
+        self.width, self.families = width, families
+
+    def resized(self, families: int, width: int | None = None) -> "LinearHead":
+        """A head of another size: it has this one's weights where both have a place for them."""
+        head = LinearHead(width or self.width, families).to(self.weight.device)
+        shared = min(families, self.families)
+        with torch.no_grad():
+            head.bias.zero_()
+            head.weight[:shared, : self.width] = self.weight[:shared]
+            head.bias[:shared] = self.bias[:shared]
+        return head
+
+
+class CosineHead(Part):
+    """Scores by the cosine to each family's prototype. Gradients never move a prototype."""
+
+    prototypes: Tensor
+
+    def __init__(self, scale: float = 1.0) -> None:
+        super().__init__()
+        self.scale = scale
+        self.register_buffer("prototypes", torch.empty(0))
+
+    def put(self, prototypes: Tensor, first: int = 0) -> None:
+        """Set the prototypes of the families from `first` on."""
+        unit = functional.normalize(prototypes).to(self.prototypes)
+        self.prototypes = torch.cat([self.prototypes[:first], unit]) if first else unit
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.scale * functional.linear(functional.normalize(features), self.prototypes)
+
+
+class CorrectedHead(Part):
+    """A linear head whose scores are scaled and shifted, by one pair of numbers per session."""
+
+    earlier: Tensor
+
+    def __init__(self, linear: LinearHead) -> None:
+        super().__init__()
+        self.linear = linear
+        self.register_buffer("earlier", linear.weight.new_empty(0, 2))
+        self.newest = nn.Parameter(linear.weight.new_tensor([1.0, 0.0]), requires_grad=False)
+
+    def grown(self, families: int) -> "CorrectedHead":
+        """The corrections so far are kept for good, and the new families start without one."""
+        head = CorrectedHead(self.linear.resized(families))
+        head.earlier = self._corrections().detach()
+        return head
+
+    def forward(self, features: Tensor) -> Tensor:
+        scale, shift = self._corrections().T
+        scores: Tensor = self.linear(features) * scale + shift
+        return scores
+
+    def _corrections(self) -> Tensor:
+        return torch.cat(
+            [self.earlier, self.newest.expand(self.linear.families - len(self.earlier), 2)]
+        )

@@ -1,0 +1,101 @@
+"""Modules that can be saved as a JSON spec plus tensors, and rebuilt without unpickling."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from ..errors import CilbenchError
+
+Tensors = dict[str, Tensor]
+
+
+class MissingPart(CilbenchError):
+    """The module that defines a part has not been imported."""
+
+
+class Part(nn.Module):
+    """A module that keeps each argument of its constructor as an attribute of the same name.
+
+    An argument is a JSON value or another part. Buffers may change shape as they please.
+    """
+
+    kinds: ClassVar[dict[str, type["Part"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        Part.kinds[f"{cls.__module__}.{cls.__qualname__}"] = cls
+
+
+def dismantle(values: Mapping[str, Any]) -> tuple[dict[str, Any], Tensors]:
+    """A spec of these parts, tensors and JSON values, and a copy of every tensor in them."""
+    return {name: _spec(value) for name, value in values.items()}, copies_of(values)
+
+
+def copies_of(values: Mapping[str, Any]) -> Tensors:
+    """Their tensors as safetensors wants them: on the CPU, contiguous and unshared."""
+    return {
+        name: tensor.detach().to("cpu", memory_format=torch.contiguous_format, copy=True)
+        for name, tensor in tensors_in(values).items()
+    }
+
+
+def tensors_in(values: Mapping[str, Any]) -> Tensors:
+    tensors: Tensors = {}
+    for name, value in values.items():
+        if isinstance(value, nn.Module):
+            tensors |= value.state_dict(prefix=f"{name}.")
+        elif isinstance(value, Tensor):
+            tensors[name] = value
+    return tensors
+
+
+def assemble(name: str, spec: dict[str, Any], tensors: Tensors) -> Any:
+    if "tensor" in spec:
+        return tensors[name].clone()
+    value = _construct(spec)
+    if isinstance(value, Part):
+        own = {
+            key.removeprefix(f"{name}."): t
+            for key, t in tensors.items()
+            if key.startswith(f"{name}.")
+        }
+        for key in dict(value.named_buffers()):
+            if key in own:
+                owner, _, attribute = key.rpartition(".")
+                setattr(value.get_submodule(owner), attribute, torch.empty_like(own[key]))
+        value.load_state_dict(own)
+        for key, parameter in value.named_parameters():
+            parameter.requires_grad_(key not in spec["frozen"])
+    return value
+
+
+def _spec(value: Any, outermost: bool = True) -> dict[str, Any]:
+    if isinstance(value, Part):
+        names = list(inspect.signature(type(value).__init__).parameters.values())[1:]
+        arguments = [
+            each.name for each in names if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        ]
+        frozen = [key for key, parameter in value.named_parameters() if not parameter.requires_grad]
+        return {
+            "part": f"{type(value).__module__}.{type(value).__qualname__}",
+            "arguments": {name: _spec(getattr(value, name), False) for name in arguments},
+        } | ({"frozen": frozen} if outermost else {})
+    if isinstance(value, Tensor) and outermost:
+        return {"tensor": True}
+    if isinstance(value, str | int | float | list | tuple | dict | None):
+        return {"value": value}
+    raise CilbenchError(
+        f"A {type(value).__name__} cannot be saved. A method's state consists of tensors, "
+        "JSON values and modules that extend cilbench.Part."
+    )
+
+
+def _construct(spec: dict[str, Any]) -> Any:
+    if "value" in spec:
+        return spec["value"]
+    if spec["part"] not in Part.kinds:
+        raise MissingPart(f"The model needs {spec['part']}. Name the method's file with --method.")
+    arguments = {name: _construct(argument) for name, argument in spec["arguments"].items()}
+    return Part.kinds[spec["part"]](**arguments)

@@ -1,0 +1,52 @@
+"""Scores test samples session after session, without repeating a frozen backbone's work."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+from ..data.samples import Samples
+from .branches import TwoBranches
+from .depths import Depths
+from .network import Backbone, Network, infer
+
+
+class _KeptFeatures:
+    def __init__(self) -> None:
+        self.weights: list[Tensor] = []
+        self.features: dict[bytes, Tensor] = {}
+
+    def of(self, backbone: nn.Module, chunks: list[Samples]) -> Tensor:
+        weights = list(backbone.state_dict().values())
+        # Only these are known to depend on nothing but their weights.
+        unchanged = len(weights) == len(self.weights) and all(
+            map(torch.equal, weights, self.weights)
+        )
+        if not (unchanged and isinstance(backbone, Backbone | Depths)):
+            self.weights, self.features = [tensor.clone() for tensor in weights], {}
+        keys = [chunk.rows.numpy().tobytes() for chunk in chunks]
+        self.features = {
+            key: self.features[key] if key in self.features else infer(backbone, chunk)
+            for key, chunk in zip(keys, chunks, strict=True)
+        }
+        return torch.cat([self.features[key] for key in keys])
+
+
+class Scorer:
+    """Samples come in chunks that recur. Kept or not, a chunk's features have the same bits."""
+
+    def __init__(self) -> None:
+        self.kept: dict[str, _KeptFeatures] = defaultdict(_KeptFeatures)
+
+    def __call__(self, model: Network, chunks: Iterable[Samples]) -> Tensor:
+        backbone, chunks = model.backbone, list(chunks)
+        if isinstance(backbone, TwoBranches):
+            old, new = (
+                self.kept["old"].of(backbone.old, chunks),
+                self.kept["new"].of(backbone.new, chunks),
+            )
+            features = backbone.fuse(old, new)
+        else:
+            features = self.kept["only"].of(backbone, chunks)
+        return infer(model.head, Samples.of(features, torch.zeros(len(features))))

@@ -1,0 +1,115 @@
+"""Finds methods, readers, backbones, report writers and YAML definitions by name, lazily."""
+
+import ast
+import linecache
+import sys
+from collections.abc import Callable
+from functools import cache, partial
+from importlib import metadata, resources
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Literal
+
+import yaml
+
+from .errors import BrokenPlugin, CilbenchError, unknown
+
+Plugin = Literal["method", "reader", "encoder", "backbone", "report"]
+Definition = Literal["dataset", "protocol", "study"]
+
+_FOLDERS = {"dataset": "datasets", "protocol": "protocols", "study": "protocols.studies"}
+
+
+@cache
+def _entry_points(kind: Plugin) -> dict[str, metadata.EntryPoint]:
+    return {entry.name.lower(): entry for entry in metadata.entry_points(group=f"cilbench.{kind}s")}
+
+
+def names(kind: Plugin) -> list[str]:
+    return sorted(_entry_points(kind))
+
+
+def name_of(reference: str) -> str:
+    """The name of a plugin that is given by name, or as a file."""
+    return (Path(reference).stem if _is_file(reference) else reference).lower()
+
+
+def check(kind: Plugin, reference: str) -> None:
+    if kind == "method" and _is_file(reference):
+        if not Path(reference).is_file():
+            raise CilbenchError(f"The method file {reference} does not exist.")
+    elif reference.lower() not in _entry_points(kind):
+        raise unknown(kind, reference, _entry_points(kind))
+
+
+def load(kind: Plugin, reference: str) -> Any:
+    """A plugin by name. A method may also be given as the path of its file."""
+    check(kind, reference)
+    loader: Callable[[], Any]
+    if _is_file(reference):
+        path = Path(reference).absolute()
+        loader, origin = partial(_method_in, path, path.read_bytes()), reference
+    else:
+        entry = _entry_points(kind)[reference.lower()]
+        loader, origin = entry.load, entry.value
+    try:
+        return loader()
+    except Exception as error:
+        raise BrokenPlugin(
+            f"The {kind} '{name_of(reference)}' ({origin}) failed to load: "
+            f"{type(error).__name__}: {error}"
+        ) from error
+
+
+def _is_file(reference: str) -> bool:
+    return reference.lower().endswith(".py")
+
+
+@cache
+def _method_in(path: Path, source: bytes) -> type:
+    """Compiled from `source`, since Python's own cache misses a quick edit of equal length."""
+    module = ModuleType(f"cilbench_file_{path.stem}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    linecache.checkcache(str(path))
+    exec(compile(source, path, "exec"), vars(module))
+    classes = [
+        each
+        for each in vars(module).values()
+        if isinstance(each, type) and each.__module__ == module.__name__
+    ]
+    methods = [each for each in classes if hasattr(each, "learn") and not each.__subclasses__()]
+    if len(methods) != 1:
+        raise TypeError(f"it must define one subclass of cilbench.Strategy, not {len(methods)}")
+    return methods[0]
+
+
+def describe(kind: Plugin, name: str) -> str:
+    """The first line of a plugin's module docstring, read without importing the module."""
+    spec = find_spec(_entry_points(kind)[name].module)
+    if spec is None or spec.origin is None:
+        return ""
+    docstring = ast.get_docstring(ast.parse(Path(spec.origin).read_bytes())) or ""
+    return docstring.partition("\n")[0]
+
+
+def definitions(kind: Definition) -> dict[str, Path]:
+    folder = resources.files(f"cilbench.{_FOLDERS[kind]}")
+    paths = (Path(str(entry)) for entry in folder.iterdir())
+    return {path.stem: path for path in sorted(paths) if path.suffix == ".yaml"}
+
+
+def definition(kind: Definition, name_or_file: str | Path) -> dict[str, Any]:
+    """The content of a packaged YAML file, or of a user's."""
+    packaged = definitions(kind)
+    path = packaged.get(str(name_or_file).lower(), Path(name_or_file))
+    if not path.is_file():
+        raise unknown(kind, str(name_or_file), packaged)
+    try:
+        content = yaml.safe_load(path.read_bytes())
+    except yaml.YAMLError as error:
+        raise CilbenchError(f"{path} is not valid YAML: {error}") from error
+    if not isinstance(content, dict):
+        raise CilbenchError(f"{path} must hold 'setting: value' lines.")
+    return content

@@ -1,0 +1,1 @@
+"""Saved runs and the metrics derived from them."""

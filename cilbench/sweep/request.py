@@ -1,0 +1,41 @@
+"""What a user asked to have run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, TypedDict
+
+
+class Options(TypedDict, total=False):
+    """The options that `run`, `compare` and `ablate` share. See `Request` for the defaults."""
+
+    protocol: str | Path | None
+    settings: Mapping[str, Any]
+    seeds: int
+    device: str | None
+    out: str | Path | None
+    jobs: int | None
+    executor: Literal["local", "slurm"]
+    dry_run: bool
+    tensorboard: bool
+
+
+@dataclass(frozen=True)
+class Request:
+    """The method "all" is every installed one.
+
+    No methods means all, or the study's own. No datasets means those built, or else `demo`.
+    """
+
+    methods: Sequence[str] = ()
+    datasets: Sequence[str] = ()
+    study: str | Path | None = None
+    protocol: str | Path | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    seeds: int = 1
+    device: str | None = None
+    out: str | Path | None = None
+    jobs: int | None = None
+    executor: Literal["local", "slurm"] = "local"
+    dry_run: bool = False
+    tensorboard: bool = False

@@ -1,0 +1,116 @@
+"""Plans a request's jobs, has an executor do those that are left, and gathers the runs."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from .. import layers, registry
+from ..config import Slurm
+from ..devices import choose_devices
+from ..errors import BrokenPlugin, CilbenchError, unknown
+from ..progress import log
+from ..results.runs import Run, in_order
+from ..training.meter import Meter
+from . import local, slurm
+from .jobs import Setup
+from .request import Request
+from .studies import load_studies
+from .tasks import Task, tasks_for
+
+
+class Sweep:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.failures: list[str] = []
+        if request.executor not in ("local", "slurm"):
+            raise unknown("executor", request.executor, ("local", "slurm"))
+        settings = layers.flatten(request.settings)
+        cluster = {key: settings.pop(key) for key in list(settings) if key.startswith("slurm.")}
+        self.slurm = layers.validate(
+            Slurm, {key.removeprefix("slurm."): value for key, value in cluster.items()}
+        )
+        setups = [Setup.of(name, request.protocol, settings) for name in request.datasets]
+        methods = [method for method in request.methods if method != "all"]
+        if "all" in request.methods or not (methods or request.study):
+            methods = self._working_methods() + methods
+        if request.study is None:
+            self.jobs = [job for setup in setups for job in setup.jobs(methods, request.seeds)]
+        else:
+            self.jobs = [
+                job
+                for study in load_studies(request.study)
+                for setup in setups
+                for job in setup.study_jobs(study, methods, request.seeds)
+            ]
+        # Jobs that share a stream run one after another, so that it is prepared once.
+        self.jobs.sort(key=lambda job: (job.identity.dataset, job.identity.seed))
+        usual = Path(
+            "results", "+".join(f"{setup.dataset.card.name}-{setup.protocol}" for setup in setups)
+        )
+        self.out = Path(request.out or usual).expanduser().absolute()
+
+    def _working_methods(self) -> list[str]:
+        methods = []
+        for name in registry.names("method"):
+            try:
+                registry.load("method", name)
+                methods.append(name)
+            except BrokenPlugin as error:
+                self._fail(str(error))
+        return methods
+
+    def plan(self) -> pd.DataFrame:
+        """A row per job, saying what of it is cached."""
+        return pd.DataFrame(
+            job.identity.columns
+            | {
+                "base_model": "cached" if job.base_model.path.exists() else "to train",
+                "run": "finished"
+                if job.is_finished(self.out)
+                else "started"
+                if (self.out / job.listing.folder).exists()
+                else "to do",
+            }
+            for job in self.jobs
+        )
+
+    def execute(self) -> list[Run]:
+        """The runs that are finished afterwards. `failures` tells of the others."""
+        self.out.mkdir(parents=True, exist_ok=True)
+        tasks = tasks_for(self.jobs, self.out, self.request.tensorboard)
+        if finished := sum(job.is_finished(self.out) for job in self.jobs):
+            log.info(f"{finished} of {len(self.jobs)} runs are finished already.")
+        if tasks:
+            with Meter(sum(task.workload for task in tasks)) as meter:
+                for number, (task, problem) in enumerate(self._outcomes(tasks, meter), 1):
+                    if problem:
+                        self._fail(f"{task}: {problem}")
+                    else:
+                        log.info(f"[{number}/{len(tasks)}] {task}: done")
+        listings = [job.listing for job in self.jobs if job.is_finished(self.out)]
+        for listing in listings:
+            listing.save(self.out)
+        return in_order(Run.open(self.out, listing) for listing in listings)
+
+    def _outcomes(self, tasks: list[Task], meter: Meter) -> local.Outcomes:
+        request = self.request
+        if request.executor == "slurm":
+            return slurm.run_on_slurm(
+                tasks, self.out, request.device, self.slurm, request.jobs, meter
+            )
+        devices = choose_devices(request.device)
+        meter.suggest_quick = devices[0].type == "cpu" and tasks[0].job.identity.protocol != "quick"
+        if (request.jobs or 1) > 1:
+            return local.run_in_parallel(tasks, devices, request.jobs or 1, meter)
+        return local.run_here(tasks, devices[0], meter)
+
+    def _fail(self, message: str) -> None:
+        log.error(f"Failed: {message}")
+        self.failures.append(message)
+
+    def raise_failures(self) -> None:
+        if self.failures:
+            raise CilbenchError(
+                f"{len(self.failures)} failed; repeat the command to try them again.\n  "
+                + "\n  ".join(self.failures)
+            )

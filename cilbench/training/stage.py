@@ -1,0 +1,48 @@
+"""What a method asks the loop to do: train on these samples, with this loss."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..config import Recipe
+from ..data.samples import Samples
+
+
+@dataclass
+class Batch:
+    inputs: Tensor
+    labels: Tensor
+    teacher: Tensor = field(init=False)
+    features: Tensor = field(init=False)
+    scores: Tensor = field(init=False)
+
+
+def cross_entropy(batch: Batch) -> Tensor:
+    return functional.cross_entropy(batch.scores, batch.labels)
+
+
+def distillation(
+    scores: Tensor, teacher: Tensor, temperature: float, weights: Tensor | None = None
+) -> Tensor:
+    """Cross-entropy against the teacher's softened scores, over the families that it knows."""
+    targets = (teacher / temperature).softmax(dim=1)
+    if weights is not None:
+        targets = functional.normalize(targets * weights, p=1)
+    return functional.cross_entropy(scores[:, : teacher.shape[1]] / temperature, targets)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Train those of the model's parameters that require gradients.
+
+    `teacher` is any frozen module. It sees each sample once, and its output is `batch.teacher`.
+    `features` stands in for the model's backbone, where that output saves work.
+    """
+
+    samples: Samples
+    recipe: Recipe
+    loss: Callable[[Batch], Tensor] = cross_entropy
+    teacher: nn.Module | None = None
+    features: Callable[[Batch], Tensor] | None = None

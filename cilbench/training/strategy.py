@@ -1,0 +1,117 @@
+"""The class that every method extends."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, ClassVar, Literal, get_type_hints
+
+from torch import Tensor, nn
+
+from ..config import Config, Settings
+from ..data.samples import Samples
+from ..errors import CilbenchError
+from ..models import SavedModel
+from ..nn.heads import LinearHead
+from ..nn.network import ModuleT, infer
+from ..nn.parts import tensors_in
+from .benchmark import Experience
+from .loop import Loop
+from .stage import Stage
+
+
+class Strategy(Loop):
+    """A class-incremental method. It begins with the trained base model as `self.model`.
+
+    A subclass annotates `config` with its own settings class and writes `learn`.
+    """
+
+    config: Config
+
+    title: ClassVar[str] = ""
+    role: ClassVar[Literal["baseline", "proposed", "bound"]] = "baseline"
+    state: ClassVar[tuple[str, ...]] = ("model",)
+    """The attributes, parts, tensors or JSON values, that the method keeps between sessions."""
+    base_model_sees_all: ClassVar[bool] = False
+
+    def __init__(self, *, config: Config, **loop: Any) -> None:
+        super().__init__(**loop)
+        self.config = config
+        self.old = self.seen = 0
+
+    def start(self, base: Samples) -> None:
+        """Session 0: install a head or fill a memory, from the base families' samples."""
+
+    def learn(self, new: Samples) -> Iterable[Stage] | None:
+        """A later session, which takes the model from `self.old` families to `self.seen`.
+
+        Yield a `Stage` to have it trained; the code after the `yield` runs once it has been.
+        """
+        raise NotImplementedError
+
+    def stages(self, experience: Experience) -> Iterator[Stage]:
+        if experience.families.start != self.seen:
+            raise CilbenchError(
+                f"Sessions are learned in order, once each: the next starts at family {self.seen}."
+            )
+        self.old, self.seen = experience.families.start, experience.families.stop
+        if self.old == 0:
+            self.start(experience.samples)
+        elif experience.families:
+            yield from self.learn(experience.samples) or ()
+
+    def head(self, kind: type[ModuleT]) -> ModuleT:
+        """`self.model.head`, known to be of this kind."""
+        return _expect(self.model.head, kind)
+
+    def backbone(self, kind: type[ModuleT]) -> ModuleT:
+        return _expect(self.model.backbone, kind)
+
+    def grow_head(self) -> None:
+        self.model.head = self.head(LinearHead).resized(self.seen)
+
+    def features_by_family(self, samples: Samples) -> list[Tensor]:
+        features = infer(self.model.backbone, samples)
+        return [features[positions] for positions in samples.families()]
+
+    def kept(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.state}
+
+    def restore(self, saved: SavedModel) -> None:
+        """Take up the state that `kept` had when the model was saved."""
+        for name in self.state:
+            setattr(self, name, saved.load(name))
+        self.model.to(self.device)
+        self.seen = len(saved.card.families)
+
+    def retained_bytes(self) -> int:
+        tensors = tensors_in(self.kept()).values()
+        return sum({tensor.data_ptr(): tensor.nbytes for tensor in tensors}.values())
+
+    @classmethod
+    def config_class(cls) -> type[Config]:
+        owner = next(
+            base for base in cls.__mro__ if "config" in vars(base).get("__annotations__", {})
+        )
+        config_class: type[Config] = get_type_hints(owner)["config"]
+        return config_class
+
+    @classmethod
+    def check_memory(cls, settings: Settings, families: int) -> None:
+        if "memory" in cls.state and settings.memory < families:
+            raise CilbenchError(
+                f"{cls.title or cls.__name__} needs an exemplar per family, but there are "
+                f"{families} and memory={settings.memory}. Use --set memory={families} or more."
+            )
+
+    @classmethod
+    def workload(cls, config: Config, settings: Settings, sizes: Sequence[int]) -> int:
+        """Roughly how many samples the increments will train on, given each session's size."""
+        epochs: int = sum(value for key, value in config if key.endswith("epochs"))
+        memory = settings.memory if "memory" in cls.state else 0
+        return epochs * sum(
+            size + min(memory, sum(sizes[:number])) for number, size in enumerate(sizes) if number
+        )
+
+
+def _expect(module: nn.Module, kind: type[ModuleT]) -> ModuleT:
+    if not isinstance(module, kind):
+        raise TypeError(f"Expected a {kind.__name__}, but the model has a {type(module).__name__}.")
+    return module

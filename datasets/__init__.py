@@ -1,0 +1,1 @@
+"""Corpus readers, and one YAML file per named dataset."""

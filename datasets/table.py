@@ -1,0 +1,193 @@
+"""A feature table: CSV, TSV (either may be gzipped) or Parquet, with a row per sample."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyarrow import csv as arrow_csv
+
+from cilbench import CilbenchError, Corpus, Reader, ReadSettings, Source
+
+from . import columns
+from .dates import parse_dates
+from .delimited import Layout, column_key, find_layout, first_lines, has_content, open_text
+from .labels import with_labels
+from .numerals import MISSING, read_numbers
+
+
+class Table:
+    """Cells by column. The header is the first line that has one of `landmarks`."""
+
+    def __init__(self, path: Path, landmarks: Sequence[str], lacking: str) -> None:
+        self.path, self.separator = path, ""
+        try:
+            if path.suffix.lower() == ".parquet":
+                cells = pd.read_parquet(path)
+                self.cells = cells.reset_index(drop=not any(cells.index.names))
+            elif layout := find_layout(
+                first_lines(path), lambda keys: bool({*keys} & {*landmarks})
+            ):
+                self.cells, self.separator = _read_text(path, layout), layout.separator
+            else:
+                raise CilbenchError(lacking)
+        except pa.ArrowException as error:
+            raise CilbenchError(f"Cannot read {path}: {str(error)[:300]}") from error
+        self.names = [str(name) for name in self.cells.columns]
+        self.keys = [column_key(name) for name in self.names]
+        if not {*self.keys} & {*landmarks}:
+            raise CilbenchError(lacking)
+        if self.cells.empty:
+            raise CilbenchError(f"{path} has a header but no rows.")
+
+    def text(self, place: int) -> pd.Series:
+        return self.cells.iloc[:, place].astype(str).fillna("").str.strip()
+
+    def ids(self) -> list[str]:
+        place = columns.find(self.keys, columns.IDS)
+        return numbered_rows(len(self.cells)) if place is None else list(self.text(place))
+
+    def numbers(
+        self, places: Sequence[int], settings: ReadSettings
+    ) -> dict[int, NDArray[np.float64]]:
+        """Those of these columns that hold numbers."""
+        cells = {place: self.cells.iloc[:, place] for place in places}
+        typed = [place for place in places if pd.api.types.is_numeric_dtype(cells[place])]
+        texts = {place: cells[place].astype(str) for place in places if place not in typed}
+        numbers = read_numbers(texts, settings.decimal, self.separator == ";", str(self.path))
+        numbers |= {place: cells[place].to_numpy(float, na_value=np.nan) for place in typed}
+        return {place: numbers[place] for place in places if place in numbers}
+
+
+def accepts(path: Path) -> bool:
+    name = path.name.lower().removesuffix(".gz")
+    return path.is_file() and name.endswith((".csv", ".tsv", ".txt", ".parquet"))
+
+
+def read(source: Source) -> Corpus:
+    path, settings = source.path, source.settings
+    labels = (
+        [column_key(settings.label_column)]
+        if settings.label_column
+        else [*columns.FAMILIES, *columns.CLASSES]
+    )
+    table = Table(
+        path,
+        [*labels, *(columns.HASHES if source.labels else ())],
+        f"{path} has no header with a column '{settings.label_column or 'family'}' beside the "
+        "features. Name the column of labels with --set label_column=NAME.",
+    )
+    ignored = {column_key(name) for name in settings.ignore_columns}
+    if unmatched := ignored - set(table.keys):
+        raise CilbenchError(f"{path} has no column '{unmatched.pop()}' to ignore.")
+    family = _label_column(table, labels)
+    samples = pd.DataFrame(
+        {"id": table.ids(), "family": "" if family is None else table.text(family)}
+    )
+    usable = ["" if key in ignored else key for key in table.keys]
+    if (place := columns.find(usable, columns.DATES)) is not None:
+        samples["date"] = parse_dates(table.text(place), settings.date_order, str(path))
+    if (place := columns.find(usable, columns.SPLITS)) is not None:
+        samples["split"] = table.text(place)
+    samples, notes = with_labels(samples, [""] * len(samples), source)
+
+    places = [
+        place
+        for place, key in enumerate(usable)
+        if place != family and not columns.is_metadata(key)
+    ]
+    features = {
+        place: values
+        for place, values in table.numbers(places, settings).items()
+        if not _counts_rows(values)
+    }
+    if not features:
+        raise CilbenchError(f"{path} has no numeric columns to use as features.")
+    others = [name for place, name in enumerate(table.names) if place not in features and name]
+    return Corpus(
+        samples,
+        as_feature_rows(np.column_stack(list(features.values())), path),
+        features=[table.names[place] for place in features],
+        notes=[f"Columns that are not features: {', '.join(others)}", *notes],
+    )
+
+
+def read_features(
+    path: Path, features: list[str], settings: ReadSettings
+) -> tuple[list[str], NDArray[np.float32]]:
+    """The ids, and the named columns in the named order, whatever else the table holds."""
+    wanted = [column_key(name) for name in features]
+    table = Table(path, wanted, f"{path} has none of the model's columns, such as '{features[0]}'.")
+    # Columns of one name are matched in order.
+    unused = defaultdict(list)
+    for place, key in enumerate(table.keys):
+        unused[key].append(place)
+    places = [unused[key].pop(0) if unused[key] else -1 for key in wanted]
+    if missing := [name for name, place in zip(features, places, strict=True) if place < 0]:
+        raise CilbenchError(
+            f"{path} lacks {len(missing)} of the model's columns: {', '.join(missing[:10])}."
+        )
+    numbers = table.numbers(places, settings)
+    for place in places:
+        if place not in numbers:
+            if not table.text(place).str.lower().isin(MISSING).all():
+                raise CilbenchError(
+                    f"{path}: the column '{table.names[place]}' does not hold numbers."
+                )
+            numbers[place] = np.full(len(table.cells), np.nan)
+    return table.ids(), as_feature_rows(np.column_stack([numbers[place] for place in places]), path)
+
+
+def numbered_rows(count: int) -> list[str]:
+    return [f"row {row + 1}" for row in range(count)]
+
+
+def as_feature_rows(values: NDArray[np.number], path: Path) -> NDArray[np.float32]:
+    too_large = np.argwhere(np.abs(values) > np.finfo(np.float32).max)
+    if len(too_large):
+        row, feature = too_large[0] + 1
+        raise CilbenchError(
+            f"{path}: feature {feature} of data row {row} is infinite or too large."
+        )
+    # Equal rows must be equal bytes, whatever the sign of a zero or a NaN.
+    rows = values.astype(np.float32) + np.float32(0)
+    rows[np.isnan(rows)] = np.nan
+    return rows
+
+
+def _read_text(path: Path, layout: Layout) -> pd.DataFrame:
+    with open_text(path) as file:
+        lines = (line for number, line in enumerate(file) if number >= layout.lines_before_data)
+        body = "".join(filter(has_content, lines)).encode()
+    places = [str(place) for place in range(len(layout.header))]
+    table: pd.DataFrame = arrow_csv.read_csv(
+        pa.BufferReader(body + b"\n"),
+        arrow_csv.ReadOptions(column_names=places, block_size=2**24),
+        arrow_csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string())),
+    ).to_pandas()
+    # Arrow keeps the quotes of a cell that follows a space.
+    stripped = [table[place].str.strip(' "') for place in places]
+    return pd.concat(stripped, axis="columns").set_axis(layout.header, axis="columns")
+
+
+def _label_column(table: Table, names: list[str]) -> int | None:
+    found = [key for key in table.keys if key in names]
+    best = [key for key in found if key in columns.FAMILIES] or found
+    if len(best) > 1:
+        raise CilbenchError(
+            f"{table.path}: any of the columns {', '.join(best)} could hold the label. "
+            "Choose one with --set label_column=NAME."
+        )
+    return columns.find(table.keys, best)
+
+
+def _counts_rows(values: NDArray[np.float64]) -> bool:
+    """A row number would give away the family in a sorted table, whatever its column is called."""
+    return len(values) >= 10 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
+reader = Reader(read, accepts)

@@ -1,0 +1,83 @@
+"""Replay with distillation, then a correction of the new families' bias (Wu et al., 2019)."""
+
+from collections.abc import Iterator
+
+import torch
+from pydantic import PositiveFloat
+from torch import Tensor
+from torch.nn import functional
+
+from cilbench import (
+    Batch,
+    CorrectedHead,
+    Fraction,
+    LinearHead,
+    Recipe,
+    Rehearsal,
+    Samples,
+    Stage,
+    Steps,
+    cross_entropy,
+    distillation,
+    frozen_copy,
+    infer,
+)
+
+
+class BiCConfig(Recipe):
+    epochs: int = 170
+    steps: Steps = (60, 100, 140)
+    temperature: PositiveFloat = 2
+    held_out: Fraction = 0.1
+
+
+class BiC(Rehearsal):
+    title = "BiC"
+    config: BiCConfig
+
+    def start(self, base: Samples) -> None:
+        super().start(base)
+        self.model.head = CorrectedHead(self.head(LinearHead))
+
+    def learn(self, new: Samples) -> Iterator[Stage]:
+        teacher = frozen_copy(self.model)
+        self.model.head = self.head(CorrectedHead).grown(self.seen)
+        training, held_out = self.divide(self.memory.samples + new)
+        yield Stage(training, self.config, self.objective, teacher)
+        if (held_out.labels < self.old).any() and (held_out.labels >= self.old).any():
+            self.correct_bias(held_out)
+        self.remember(new)
+
+    def divide(self, samples: Samples) -> tuple[Samples, Samples]:
+        """Hold out the same number per family: at least one, but never over half of a family."""
+        quota = max(1, int(self.config.held_out * self.settings.memory / self.old))
+        held = torch.zeros(len(samples), dtype=torch.bool)
+        for family in samples.families():
+            held[family[torch.randperm(len(family))[: min(quota, len(family) // 2)]]] = True
+        return samples[~held], samples[held]
+
+    def objective(self, batch: Batch) -> Tensor:
+        old_share = self.old / self.seen
+        retention = distillation(batch.scores, batch.teacher, self.config.temperature)
+        return old_share * retention + (1 - old_share) * cross_entropy(batch)
+
+    def correct_bias(self, held_out: Samples) -> None:
+        """Two numbers and a convex loss: solved outright, since a short SGD stage stops far off."""
+        head = self.head(CorrectedHead)
+        features = infer(self.model.backbone, held_out).to(self.device)
+        labels = held_out.labels.to(self.device)
+        # Families too small for their quota still weigh as much as the others.
+        weights = 1 / labels.bincount(minlength=self.seen).clamp(min=1)
+        uncorrected = head.newest.detach().clone()
+        solver = torch.optim.LBFGS(
+            [head.newest.requires_grad_()], max_iter=50, line_search_fn="strong_wolfe"
+        )
+
+        def loss() -> Tensor:
+            # The pull towards no correction keeps it finite where the held-out set is separable.
+            pull = self.config.weight_decay / 2 * (head.newest - uncorrected).square().sum()
+            value = functional.cross_entropy(head(features), labels, weights) + pull
+            (head.newest.grad,) = torch.autograd.grad(value, head.newest)
+            return value
+
+        solver.step(loss)

@@ -1,0 +1,87 @@
+"""Boosts with a second backbone, then compresses the two into one (Wang et al., 2022)."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from cilbench import (
+    Batch,
+    LinearHead,
+    Network,
+    Recipe,
+    Rehearsal,
+    Samples,
+    Stage,
+    TwoBranches,
+    distillation,
+    frozen_copy,
+)
+
+Beta = Annotated[float, Field(ge=0, lt=1)]
+
+
+class FosterConfig(Recipe):
+    epochs: int = 170
+    schedule: Literal["steps", "cosine"] = "cosine"
+    compression_epochs: NonNegativeInt = 130
+    temperature: PositiveFloat = 2
+    boosting_beta: Beta = 0.96
+    compression_beta: Beta = 0.97
+
+
+class Foster(Rehearsal):
+    title = "FOSTER"
+    config: FosterConfig
+
+    def learn(self, new: Samples) -> Iterator[Stage]:
+        samples = self.memory.samples + new
+        previous = frozen_copy(self.model)
+        yield self.boosting(samples, previous)
+        yield self.compression(samples, previous)
+        self.remember(new)
+
+    def boosting(self, samples: Samples, previous: Network) -> Stage:
+        width = self.head(LinearHead).width
+        branches = TwoBranches(previous.backbone, self.model.backbone, "concatenation")
+        self.model = Network(branches, self.head(LinearHead).resized(self.seen, 2 * width))
+        self.model.auxiliary_head = auxiliary_head = LinearHead(width, self.seen)
+        weights = self.family_weights(samples, self.config.boosting_beta)
+
+        def loss(batch: Batch) -> Tensor:
+            return (
+                cross_entropy(batch.scores / weights, batch.labels)
+                + cross_entropy(auxiliary_head(batch.features[:, width:]), batch.labels)
+                + distillation(batch.scores, previous.head(batch.teacher), self.config.temperature)
+            )
+
+        return Stage(
+            samples,
+            self.config,
+            loss,
+            teacher=previous.backbone,
+            features=lambda batch: branches(batch.inputs, batch.teacher),
+        )
+
+    def compression(self, samples: Samples, previous: Network) -> Stage:
+        boosted = frozen_copy(self.model)
+        self.model = previous.requires_grad_(True)
+        self.grow_head()
+        weights = self.family_weights(samples, self.config.compression_beta)
+        return Stage(
+            samples,
+            self.config.model_copy(
+                update={"epochs": self.config.compression_epochs, "weight_decay": 0}
+            ),
+            lambda batch: distillation(
+                batch.scores, batch.teacher, self.config.temperature, weights
+            ),
+            teacher=boosted,
+        )
+
+    def family_weights(self, samples: Samples, beta: float) -> Tensor:
+        """The inverse of each family's effective number of samples, scaled to a mean of 1."""
+        weights: Tensor = (1 - beta) / (1 - beta ** samples.labels.bincount())
+        return (weights / weights.mean()).to(self.device)

@@ -1,0 +1,55 @@
+"""Replay with distillation; predicts by the nearest mean of exemplars (Rebuffi et al., 2017)."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import torch
+from pydantic import PositiveFloat
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from cilbench import (
+    Batch,
+    CosineHead,
+    LinearHead,
+    Recipe,
+    Rehearsal,
+    Samples,
+    Stage,
+    Steps,
+    cross_entropy,
+    distillation,
+    frozen_copy,
+)
+
+
+class ICaRLConfig(Recipe):
+    epochs: int = 170
+    steps: Steps = (80, 120)
+    temperature: PositiveFloat = 2
+    head: Literal["nearest-mean", "linear"] = "nearest-mean"
+
+
+class ICaRL(Rehearsal):
+    title = "iCaRL"
+    state = (*Rehearsal.state, "training_head")
+    config: ICaRLConfig
+
+    def learn(self, new: Samples) -> Iterator[Stage]:
+        self.model.head = self.training_head.to(self.device)
+        teacher = frozen_copy(self.model)
+        self.grow_head()
+        yield Stage(self.memory.samples + new, self.config, self.objective, teacher)
+        self.remember(new)
+
+    def objective(self, batch: Batch) -> Tensor:
+        retention = distillation(batch.scores, batch.teacher, self.config.temperature)
+        return cross_entropy(batch) + retention
+
+    def remember(self, new: Samples) -> None:
+        super().remember(new)
+        self.training_head = self.head(LinearHead)
+        if self.config.head == "nearest-mean":
+            families = self.features_by_family(self.memory.samples)
+            self.model.head = means = CosineHead()
+            means.put(torch.stack([normalize(features).mean(dim=0) for features in families]))

@@ -1,0 +1,10 @@
+description: The recipe of our PyCIL reference runs, and the default for feature tables.
+batch_size: 128
+memory: 2000
+base: {epochs: 30, rate: 0.05, steps: [15, 25], weight_decay: 5.0e-4}
+epochs: 10
+rate: 0.01
+steps: [7]
+foster: {compression_epochs: 10}
+lwf: {rate: 2.0e-4}
+protomal: {rate: 1.0e-5, steps: []}

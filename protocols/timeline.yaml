@@ -1,0 +1,3 @@
+description: A session per calendar year, tested on the next year. It needs a dated dataset.
+extends: default
+period: year

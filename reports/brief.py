@@ -1,0 +1,23 @@
+"""What a command leaves in its folder and shows in the terminal: results, a table and a plot."""
+
+from pathlib import Path
+
+from cilbench import Report
+
+from . import comparison_tables, latex, overview_tables, plots, spreadsheet, terminal
+
+
+def write(report: Report, folder: Path) -> Path:
+    results = spreadsheet.write_results(report, folder)
+    for comparison in report.comparisons:
+        latex.save(comparison_tables.accuracy(comparison), folder)
+        plots.accuracy(comparison).save(folder)
+    for study in report.studies:
+        latex.save(overview_tables.study(study), folder)
+        plots.study(study).save(folder)
+    return results
+
+
+def text(report: Report) -> str:
+    comparisons = map(comparison_tables.at_a_glance, report.comparisons)
+    return terminal.render([*comparisons, *map(overview_tables.study, report.studies)])

@@ -1,0 +1,33 @@
+"""What a full report holds, in order."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cilbench import Report
+
+from . import comparison_tables, overview_tables, plots
+from .figure import Figure
+from .table import Table
+
+
+class Section(NamedTuple):
+    title: str
+    tables: list[Table]
+    figures: list[Figure]
+
+
+def sections(report: Report) -> Iterator[Section]:
+    if comparisons := report.comparisons:
+        overview = [overview_tables.datasets(comparisons), overview_tables.degradation(comparisons)]
+        yield Section("Overview", overview, [])
+    for comparison in comparisons:
+        yield Section(
+            comparison.title, comparison_tables.tables(comparison), plots.figures(comparison)
+        )
+    for study in report.studies:
+        table = overview_tables.study(study)
+        yield Section(table.caption, [table], [plots.study(study)])
+
+
+def tables(report: Report) -> list[Table]:
+    return [table for section in sections(report) for table in section.tables]

@@ -1,0 +1,102 @@
+"""The tables that span datasets, and those of studies."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from cilbench import Comparison, Entry
+
+from . import published as paper
+from .comparison_tables import SESSIONS_TITLE, averages, by_session, label, notes
+from .table import Cell, Row, Table, estimate, mark_best, number
+
+
+def datasets(comparisons: Sequence[Comparison]) -> Table:
+    """The form of the paper's Table 1."""
+    rows = []
+    for comparison in comparisons:
+        ends = [session.families for session in comparison.record.sessions]
+        counts = [ends[0], ends[-1] - ends[0], len(ends) - 1]
+        rows.append([Cell(comparison.name), *(number(count, ".0f") for count in counts)])
+    header = ["Dataset", "Base families", "Added families", "Incremental sessions"]
+    return Table("datasets", "The datasets", header, [rows])
+
+
+def degradation(comparisons: Sequence[Comparison]) -> Table:
+    """The form of Table 8. Each column is one comparison, so nothing is pooled."""
+    groups: list[dict[str, Row]] = [
+        defaultdict(lambda: [Cell("-") for _ in comparisons]) for _ in range(3)
+    ]
+    for column, comparison in enumerate(comparisons):
+        for entry in comparison.entries:
+            groups[entry.record.role == "bound"][entry.label][column] = estimate(
+                entry.values("average_pd")
+            )
+        for each in paper.published(comparison):
+            groups[2][f"{each.row} (published)"][column] = number(each.pd)
+    blocks = [[[Cell(name), *cells] for name, cells in group.items()] for group in groups]
+    mark_best(blocks[0], range(1, 1 + len(comparisons)), min)
+    remarks = [f"{each.name}: {each.title}. {notes(each)[0]}" for each in comparisons] + [
+        paper.NOTE
+    ] * bool(blocks[2])
+    header = ["Method", *(comparison.name for comparison in comparisons)]
+    return Table(
+        "pd",
+        "Average performance degradation",
+        header,
+        blocks,
+        remarks,
+        1,
+        "PD (%)",
+        len(comparisons),
+    )
+
+
+def study(comparison: Comparison) -> Table:
+    """The form of Tables 9 to 13: a block per method, or per level of the grid's later axes."""
+    axes = list(
+        dict.fromkeys(axis for entry in comparison.entries for axis in entry.identity.levels)
+    )
+    columns, figures = comparison.sessions, averages(comparison) | {"PD": "average_pd"}
+    blocks = []
+    for entries in study_lines(comparison).values():
+        rows = [
+            [
+                label(entry),
+                *(Cell(entry.identity.levels.get(axis, "")) for axis in axes),
+                *by_session(entry, len(columns)),
+                *(estimate(entry.values(name)) for name in figures.values()),
+            ]
+            for entry in entries
+        ]
+        mark_best(rows, [-len(figures)])
+        mark_best(rows, [-1], min)
+        blocks.append(rows)
+    printed = [
+        [
+            Cell("ProtoMal (published)"),
+            Cell(each.row),
+            *(Cell("") for _ in axes[1:]),
+            *map(number, [*each.sessions, each.average]),
+            *(Cell("") for _ in range(len(figures) - 1)),
+        ]
+        for each in paper.published(comparison)
+    ]
+    return Table(
+        comparison.name,
+        f"Study {comparison.identity.study} on {comparison.title}",
+        ["Method", *axes, *columns, *figures],
+        [*blocks, printed],
+        notes(comparison) + [paper.NOTE] * bool(printed),
+        1 + len(axes),
+        SESSIONS_TITLE,
+        len(columns),
+    )
+
+
+def study_lines(comparison: Comparison) -> dict[str, list[Entry]]:
+    """Entries that differ only along the grid's first axis, under a name for what they share."""
+    lines = defaultdict(list)
+    for entry in comparison.entries:
+        rest = [f"{axis}={level}" for axis, level in entry.identity.levels.items()][1:]
+        lines[", ".join([entry.label, *rest])].append(entry)
+    return lines

@@ -1,0 +1,99 @@
+"""A table, whatever format it will be written in."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from cilbench.results import metrics, statistics
+
+MAX_SPAN_COLUMNS = 12
+MAX_ROWS = 32
+
+
+@dataclass
+class Cell:
+    text: str
+    value: float | None = None
+    margin: float | None = None
+    best: bool = False
+
+
+Row = list[Cell]
+
+
+def number(value: float, form: str = ".2f") -> Cell:
+    if math.isnan(value):
+        return Cell("-")
+    text = format(value, form)
+    return Cell(format(0.0, form) if float(text.replace(",", "")) == 0 else text, value)
+
+
+def estimate(by_seed: Sequence[float], form: str = ".2f") -> Cell:
+    """The mean and, where there are seeds enough for one, its interval."""
+    cell, margin = number(metrics.mean(by_seed), form), statistics.margin(by_seed)
+    return cell if math.isnan(margin) else Cell(f"{cell.text} ± {margin:.2f}", cell.value, margin)
+
+
+def mark_best(
+    rows: Sequence[Row], columns: Iterable[int], best: Callable[[list[float]], float] = max
+) -> None:
+    for column in columns:
+        shown = {
+            place: round(v, 2)
+            for place, row in enumerate(rows)
+            if (v := row[column].value) is not None
+        }
+        if len(set(shown.values())) > 1:
+            for place, value in shown.items():
+                rows[place][column].best = value == best(list(shown.values()))
+
+
+@dataclass
+class Table:
+    """The first `labels` columns name a row. The next `span` columns stand under `span_title`."""
+
+    name: str
+    caption: str
+    header: list[str]
+    blocks: list[list[Row]]
+    notes: list[str] = field(default_factory=list)
+    labels: int = 1
+    span_title: str = ""
+    span: int = 0
+
+    def __post_init__(self) -> None:
+        self.blocks = [block for block in self.blocks if block]
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for block in self.blocks for row in block]
+
+    def parts(self) -> list["Table"]:
+        """The table in pieces that each fit a page."""
+        pieces = [piece for columns in self._by_columns() for piece in columns._by_rows()]
+        for place, piece in enumerate(pieces):
+            piece.caption += " (continued)" * (place > 0)
+            piece.notes = self.notes if piece is pieces[-1] else []
+        return pieces
+
+    def _by_columns(self) -> Iterator["Table"]:
+        end = self.labels + self.span
+        for start in range(self.labels, max(end, self.labels + 1), MAX_SPAN_COLUMNS):
+            stop = min(start + MAX_SPAN_COLUMNS, end)
+            kept = [*range(self.labels), *range(start, len(self.header) if stop == end else stop)]
+            blocks = [[[row[column] for column in kept] for row in block] for block in self.blocks]
+            yield replace(
+                self,
+                header=[self.header[column] for column in kept],
+                blocks=blocks,
+                span=stop - start,
+            )
+
+    def _by_rows(self) -> Iterator["Table"]:
+        numbered = [(place, row) for place, block in enumerate(self.blocks) for row in block]
+        for start in range(0, len(numbered), MAX_ROWS):
+            page = numbered[start : start + MAX_ROWS]
+            blocks = [
+                [row for place, row in page if place == block] for block in range(len(self.blocks))
+            ]
+            yield replace(self, blocks=blocks)

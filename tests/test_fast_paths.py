@@ -1,0 +1,78 @@
+"""Each shortcut gives what the plain computation gives."""
+
+import copy
+
+import pytest
+import torch
+import torchvision
+from avalanche.core import SupervisedPlugin
+
+import cilbench
+from cilbench import Samples, infer
+from cilbench.nn.resnet import resnet34
+from cilbench.nn.reuse import Scorer
+from cilbench.training.batches import Batches
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@pytest.mark.parametrize("size", [28, 32, 64])
+def test_our_resnet_equals_torchvisions_in_outputs_and_gradients(size):
+    ours, plain = resnet34((size, size)).double(), torchvision.models.resnet34()
+    plain.conv1, plain.fc = torch.nn.Conv2d(1, 64, 7, 2, 3, bias=False), torch.nn.Identity()
+    plain.double().load_state_dict(ours.state_dict())
+    inputs = torch.randn(4, 1, size, size).double()
+    outputs = [network(inputs) for network in (ours, plain)]
+    torch.testing.assert_close(*outputs)
+    sum(output.square().sum() for output in outputs).backward()
+    for mine, theirs in zip(ours.parameters(), plain.parameters(), strict=True):
+        torch.testing.assert_close(mine.grad, theirs.grad, rtol=1e-5, atol=1e-6)
+
+
+class ReplacesEachBatch(SupervisedPlugin):
+    def before_forward(self, strategy, **kwargs):
+        strategy.mbatch = [tensor.flip(0) for tensor in strategy.mbatch]
+
+
+@pytest.mark.parametrize("method", ["lwf", "icarl", "foster", "protomal"])
+def test_a_teacher_run_once_equals_one_run_on_each_batch(method, toy, quickly):
+    models = []
+    for plugins in ([], [ReplacesEachBatch()]):
+        strategy = cilbench.strategy(
+            method, toy, settings=quickly | {"rate": 0.01}, plugins=plugins
+        )
+        strategy.train(cilbench.benchmark(toy).train_stream[:2])
+        models.append(strategy.model.state_dict())
+    torch.testing.assert_close(*models, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("method", ["simplecil", "protomal", "replay", "ridgemal"])
+def test_reused_features_score_as_fresh_ones(method, toy, quickly):
+    strategy, benchmark = (
+        cilbench.strategy(method, toy, settings=quickly | {"rate": 0.1}),
+        cilbench.benchmark(toy),
+    )
+    scorer, stream = Scorer(), benchmark.stream
+    for experience, session in zip(benchmark.train_stream, stream.sessions, strict=True):
+        strategy.train(experience)
+        chunks = session.test.split_at_labels(stream.ends)
+        scores = scorer(strategy.model, chunks)
+        assert scores.equal(Scorer()(strategy.model, chunks))
+        torch.testing.assert_close(
+            scores, infer(copy.deepcopy(strategy.model), session.test), rtol=1e-4, atol=1e-4
+        )
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("count", [1, 3, 129, 2100])
+def test_an_epoch_has_each_sample_once_and_no_tiny_batch(count, device):
+    images = torch.arange(2 * count).to(torch.uint8)[:, None, None].expand(-1, 2, 2)
+    samples = Samples.of(images, torch.arange(2 * count))[::2]
+    assert (
+        samples.copied_to(torch.device(device)).inputs().cpu().allclose(samples.inputs(), atol=1e-6)
+    )
+    batches = list(Batches(samples, 128, torch.device(device), shuffle=True))
+    inputs, labels, _ = (torch.cat(column).cpu() for column in zip(*batches, strict=True))
+    assert labels.sort().values.equal(samples.labels)
+    assert inputs[:, 0, 0, 0].allclose(labels % 256 / 127.5 - 1, atol=1e-6)
+    assert all(min(count, 64) <= len(batch[1]) <= 128 for batch in batches)
