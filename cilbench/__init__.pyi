@@ -2,6 +2,7 @@ from .api import ablate as ablate
 from .api import benchmark as benchmark
 from .api import build as build
 from .api import compare as compare
+from .api import detect as detect
 from .api import image as image
 from .api import inspect as inspect
 from .api import learn as learn
@@ -18,6 +19,7 @@ from .config import Recipe as Recipe
 from .config import RidgeWidth as RidgeWidth
 from .config import Settings as Settings
 from .config import Steps as Steps
+from .config import TableSettings as TableSettings
 from .conformance import CHECKS as CHECKS
 from .conformance import check_method as check_method
 from .data.corpus import Corpus as Corpus
@@ -28,9 +30,16 @@ from .data.families import is_family as is_family
 from .data.resize import Pixels as Pixels
 from .data.resize import resize as resize
 from .data.samples import Samples as Samples
+from .data.scaling import Rows as Rows
 from .data.splits import SIDES as SIDES
+from .detection.detector import Detector as Detector
+from .detection.detector import Fitted as Fitted
+from .detection.detector import Positions as Positions
+from .detection.detector import Scorer as Scorer
+from .detection.detector import Training as Training
 from .errors import CilbenchError as CilbenchError
 from .errors import UnreadableSample as UnreadableSample
+from .models import Encoding as Encoding
 from .nn.analytic import MahalanobisHead as MahalanobisHead
 from .nn.analytic import RidgeHead as RidgeHead
 from .nn.analytic import RidgeSums as RidgeSums
@@ -40,6 +49,8 @@ from .nn.depths import Depths as Depths
 from .nn.heads import CorrectedHead as CorrectedHead
 from .nn.heads import CosineHead as CosineHead
 from .nn.heads import LinearHead as LinearHead
+from .nn.hybrid import Gru as Gru
+from .nn.hybrid import Hybrid as Hybrid
 from .nn.network import Backbone as Backbone
 from .nn.network import Network as Network
 from .nn.network import frozen_copy as frozen_copy
@@ -52,10 +63,13 @@ from .progress import log as log
 from .progress import progress_bar as progress_bar
 from .results.comparison import Comparison as Comparison
 from .results.comparison import Entry as Entry
-from .results.comparison import Report as Report
+from .results.detections import Detection as Detection
+from .results.detections import binary_metrics as binary_metrics
+from .results.detections import detection_table as detection_table
+from .results.report import Report as Report
+from .results.report import load_runs as load_runs
 from .results.runs import HARDLY_LEARNED as HARDLY_LEARNED
 from .results.runs import Run as Run
-from .results.runs import load_runs as load_runs
 from .results.runs import results_table as results_table
 from .results.runs import summary_table as summary_table
 from .scaffold import new_method as new_method

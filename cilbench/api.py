@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
+from filelock import FileLock
 from PIL import Image
 
 from . import listing, registry
@@ -16,8 +17,9 @@ from .data.building import build_dataset, open_dataset
 from .data.overview import Overview
 from .errors import CilbenchError, UnreadableSample
 from .progress import log
-from .results.comparison import Report
-from .results.runs import load_runs, results_table, summary_table
+from .results.detections import detection_table
+from .results.report import Report
+from .results.runs import results_table, summary_table
 from .storage import replacing
 from .sweep.request import Options, Request
 
@@ -99,12 +101,37 @@ def fulfil(request: Request, show: Callable[[Report], None] | None = None) -> pd
         return sweep.plan()
     runs = sweep.execute()
     if runs:
-        registry.load("report", "brief").write(Report(load_runs([sweep.out])), sweep.out)
-        if show:
-            show(Report(runs))
-        log.info(f"Results, tables and plots are in {sweep.out}")
+        _conclude(Report(runs), sweep.out, show)
     sweep.raise_failures()
     return results_table(runs)
+
+
+def detect(
+    table: AnyPath,
+    models: Names = "imdp-hdl",
+    *,
+    settings: Overrides = None,
+    device: str | None = None,
+    out: AnyPath | None = None,
+    show: Callable[[Report], None] | None = None,
+) -> pd.DataFrame:
+    """Cross-validate detectors on a table of malware and benign apps. Returns a row per fold."""
+    from .detection.evaluation import cross_validate
+
+    folds, folder = cross_validate(
+        Path(table), _names(models), settings or {}, device, Path(out) if out else None
+    )
+    _conclude(Report(folds=folds), folder, show)
+    return detection_table(folds)
+
+
+def _conclude(requested: Report, out: Path, show: Callable[[Report], None] | None) -> None:
+    """The files cover all that is in the folder, and the terminal what was asked for."""
+    with FileLock(out / "runs" / ".lock"):
+        registry.load("report", "brief").write(Report.of([out]), out)
+    if show:
+        show(requested)
+    log.info(f"Results, tables and plots are in {out}")
 
 
 def report(
@@ -118,10 +145,10 @@ def report(
 
     Returns a summary row per run.
     """
-    contents = Report(load_runs(_paths(folders)), against)
+    contents = Report.of(_paths(folders), against)
     for name in _names(formats):
         registry.load("report", name).write(contents, Path(out or _paths(folders)[0] / "report"))
-    return summary_table(contents.runs)
+    return summary_table(contents.runs) if contents.runs else detection_table(contents.folds)
 
 
 def predict(

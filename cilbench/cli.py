@@ -47,9 +47,11 @@ MethodFile = Annotated[
 
 @app.command("list")
 def list_(
-    kind: Annotated[str | None, Argument(metavar="[methods|datasets|protocols|studies]")] = None,
+    kind: Annotated[
+        str | None, Argument(metavar="[methods|datasets|protocols|studies|detectors]")
+    ] = None,
 ) -> None:
-    """Show the methods, datasets, protocols and studies."""
+    """Show the methods, datasets, protocols, studies and detectors."""
     from . import listing
 
     for each in [kind] if kind else listing.KINDS:
@@ -161,15 +163,44 @@ def ablate(
 
 
 def _sweep(arguments: dict[str, Any], **more: Any) -> None:
-    from . import api, registry
+    from . import api
     from .sweep.request import Request
 
     given = {key: value for key, value in (arguments | more).items() if value is not None}
     fields = {key: given[key] for key in Request.__annotations__ if key in given}
     request = Request(**fields, settings=_settings(arguments["assignments"]))
-    table = api.fulfil(request, lambda report: print(registry.load("report", "brief").text(report)))
+    table = api.fulfil(request, _show)
     if request.dry_run:
         print(table.to_string(index=False))
+
+
+@app.command()
+def detect(
+    table: Annotated[Path, Argument(help="A feature table of malware and benign apps.")],
+    models: Annotated[
+        list[str] | None, Option("--model", help="A detector, all, or ablation. Default: imdp-hdl.")
+    ] = None,
+    assignments: Assignments = None,
+    device: Device = None,
+    out: Out = None,
+) -> None:
+    """Cross-validate malware detectors."""
+    from . import api
+
+    api.detect(
+        table,
+        models or "imdp-hdl",
+        settings=_settings(assignments),
+        device=device,
+        out=out,
+        show=_show,
+    )
+
+
+def _show(report: Any) -> None:
+    from . import registry
+
+    print(registry.load("report", "brief").text(report))
 
 
 @app.command()
@@ -188,11 +219,10 @@ def report(
     """Write tables and figures from saved runs, with no training."""
     from . import registry
     from .progress import log
-    from .results.comparison import Report
-    from .results.runs import load_runs
+    from .results.report import Report
 
     writer = registry.load("report", format_)
-    path = writer.write(Report(load_runs(folders), against), out or folders[0] / "report")
+    path = writer.write(Report.of(folders, against), out or folders[0] / "report")
     log.info(f"Wrote {path}")
     print(
         path.read_text(encoding="utf-8") if path.suffix in (".txt", ".tex", ".md", ".csv") else path

@@ -24,6 +24,7 @@ def _as_sequence(value: Any) -> Any:
 
 
 CommaSeparated = BeforeValidator(_as_sequence)
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
 ImageSize = Annotated[int, Field(ge=8, le=MAX_IMAGE_SIZE)]
 Steps = Annotated[tuple[PositiveInt, ...], CommaSeparated]
 # The sums of a ridge head take four bytes times its width squared.
@@ -101,21 +102,24 @@ class ReadSettings(Config):
     password: Annotated[str, BeforeValidator(str)] = Field(default="infected", exclude=True)
 
 
-class BuildSettings(Plan, ReadSettings):
+class TableSettings(ReadSettings):
+    label_column: str | None = None
+    ignore_columns: Annotated[tuple[str, ...], CommaSeparated] = ()
+    date_order: Literal["day-first", "month-first"] | None = None
+
+
+class BuildSettings(Plan, TableSettings):
     reader: str | None = None
     image_size: ImageSize = 256
     split: Literal["grouped", "newest", "hash"] | None = None
     duplicates: Literal["drop", "keep"] | None = None
-    label_column: str | None = None
-    ignore_columns: Annotated[tuple[str, ...], CommaSeparated] = ()
     families_from: Literal["labels", "source"] = "labels"
-    date_order: Literal["day-first", "month-first"] | None = None
 
 
 class Settings(Plan):
     """What all the methods of one comparison share."""
 
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    seed: Seed = 0
     evaluate: Literal["test", "validation"] = "test"
     backbone: str | None = None
     image_size: ImageSize | None = None

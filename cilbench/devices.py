@@ -20,3 +20,7 @@ def choose_devices(name: str | None) -> list[torch.device]:
             f"There is no device {name}: torch sees {count} GPUs. Use --device cpu."
         )
     return [torch.device("cuda", index) for index in ([int(number)] if number else range(count))]
+
+
+def describe_device(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"

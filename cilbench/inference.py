@@ -21,14 +21,13 @@ def read_samples(
     encoding: Encoding, files: Sequence[Path], settings: ReadSettings, label: int = 0
 ) -> tuple[list[str], Samples]:
     """The names of the samples in these files, and their inputs as the model was trained on."""
-    read = registry.load("encoder", "inputs")
-    names, inputs = [], []
     for file in files:
         if not file.exists():
             raise CilbenchError(f"{file} does not exist.")
-        for found, stored in read(file, encoding.stored_shape, encoding.features, settings):
-            names += found
-            inputs.append(encoding(stored))
+    names, inputs = [], []
+    for found, stored in registry.load("encoder", "inputs")(files, encoding, settings):
+        names += found
+        inputs.append(encoding(stored))
     if not names:
         raise CilbenchError("None of the files holds a readable sample.")
     return names, Samples.of(torch.cat(inputs), torch.full([len(names)], label))

@@ -75,16 +75,24 @@ def validate(model: type[ConfigT], layer: Layer) -> ConfigT:
 
 def check_keys(layer: Layer, methods: Mapping[str, type[Config]]) -> None:
     """Refuse a key that neither the shared settings nor any of these methods would read."""
-    known = keys_of(Settings) + keys_of(Recipe)
+    shared = keys_of(Settings) + keys_of(Recipe)
+    others = tuple(_scope(name) for name in registry.names("method") if name not in methods)
+    if misplaced := layer.keys() & (set(keys_of(BuildSettings)) - set(shared)):
+        raise CilbenchError(
+            f"'{min(misplaced)}' is fixed when a dataset is built: give it to `build`."
+        )
+    check_own_keys([key for key in layer if not key.startswith(others)], methods, shared)
+
+
+def check_own_keys(
+    keys: Iterable[str], methods: Mapping[str, type[Config]], shared: Iterable[str]
+) -> None:
+    known = list(shared)
     for name, model in methods.items():
         known += [prefix + key for key in keys_of(model) for prefix in ("", _scope(name))]
-    others = tuple(_scope(name) for name in registry.names("method") if name not in methods)
-    for key in layer:
-        if key in known or key.startswith(others):
-            continue
-        if key in keys_of(BuildSettings):
-            raise CilbenchError(f"'{key}' is fixed when a dataset is built: give it to `build`.")
-        raise unknown("setting", key, [name for name in known if "." in key or "." not in name])
+    for key in keys:
+        if key not in known:
+            raise unknown("setting", key, [name for name in known if "." in key or "." not in name])
 
 
 def shared_part(layer: Layer) -> Layer:

@@ -28,6 +28,10 @@ def learn_family(
 ) -> Path:
     saved, family = SavedModel.open(path), " ".join(family.split())
     card, label = saved.card, len(saved.card.families)
+    if card.kind == "detector":
+        raise CilbenchError(
+            "This model is a detector: it tells malware from benign, and has no families."
+        )
     if not is_family(family):
         raise CilbenchError(f"'{family}' is no name for a family.")
     if family.casefold() in map(str.casefold, card.families):

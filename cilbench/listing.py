@@ -4,7 +4,7 @@ from . import registry
 from .data import catalogue
 from .errors import unknown
 
-KINDS = ("methods", "datasets", "protocols", "studies")
+KINDS = ("methods", "datasets", "protocols", "studies", "detectors")
 
 
 def entries(kind: str) -> dict[str, str]:
@@ -12,6 +12,10 @@ def entries(kind: str) -> dict[str, str]:
     match kind.lower():
         case "methods":
             return {name: registry.describe("method", name) for name in registry.names("method")}
+        case "detectors":
+            return {
+                name: registry.describe("detector", name) for name in registry.names("detector")
+            }
         case "datasets":
             built, named = catalogue.built(), catalogue.named()
             return {

@@ -27,6 +27,8 @@ class Encoding(Config):
     stored_shape: tuple[int, ...]
     shape: tuple[int, ...]
     features: list[str] = []
+    indicators: list[str] = []
+    """Those of a detector's features that were only ever 0 or 1, and so may be found in an APK."""
     scaling: Scaling | None = None
 
     def __call__(self, stored: NDArray[Any]) -> torch.Tensor:
@@ -36,6 +38,7 @@ class Encoding(Config):
 
 class ModelCard(Config):
     format: Literal[1] = 1
+    kind: Literal["incremental", "detector"] = "incremental"
     method: str
     config: dict[str, Any]
     settings: dict[str, Any]

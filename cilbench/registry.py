@@ -15,7 +15,7 @@ import yaml
 
 from .errors import BrokenPlugin, CilbenchError, unknown
 
-Plugin = Literal["method", "reader", "encoder", "backbone", "report"]
+Plugin = Literal["method", "detector", "reader", "encoder", "backbone", "report"]
 Definition = Literal["dataset", "protocol", "study"]
 
 _FOLDERS = {"dataset": "datasets", "protocol": "protocols", "study": "protocols.studies"}
@@ -86,11 +86,16 @@ def _method_in(path: Path, source: bytes) -> type:
 
 
 def describe(kind: Plugin, name: str) -> str:
-    """The first line of a plugin's module docstring, read without importing the module."""
-    spec = find_spec(_entry_points(kind)[name].module)
-    if spec is None or spec.origin is None:
-        return ""
-    docstring = ast.get_docstring(ast.parse(Path(spec.origin).read_bytes())) or ""
+    """The first line of a plugin's docstring, or else its module's, read without importing it."""
+    entry = _entry_points(kind)[name]
+    try:
+        spec = find_spec(entry.module)
+        module = ast.parse(Path(spec.origin or "").read_bytes() if spec else b"")
+    except (ImportError, OSError, SyntaxError) as error:
+        return f"Broken: {error}"
+    classes = (node for node in module.body if isinstance(node, ast.ClassDef))
+    own = next((ast.get_docstring(node) for node in classes if node.name == entry.attr), None)
+    docstring = own or ast.get_docstring(module) or ""
     return docstring.partition("\n")[0]
 
 

@@ -30,6 +30,14 @@ def method_digest(method: type, backbone: str) -> str:
     return _digest([_core_digest(), backbone_digest(backbone), *map(_source, parents)])
 
 
+def detector_digest(detector: type) -> str:
+    """Covers the folder of each class that it extends, since detectors share helpers."""
+    parents = [base for base in detector.__mro__ if hasattr(base, "fit")]
+    folders = {Path(inspect.getfile(base)).parent for base in parents}
+    texts = sorted(path.read_text("utf-8") for folder in folders for path in folder.glob("*.py"))
+    return _digest([_core_digest(), *texts])
+
+
 @cache
 def _core_digest() -> str:
     paths = [path for pattern in _TRAINING_CORE for path in sorted(_CORE.glob(pattern))]

@@ -86,8 +86,10 @@ class Archive:
         for count, member in enumerate(members, 1):
             if count > limit:
                 raise UnreadableSample(f"over {limit:,} members")
-            self.irregular |= self.members.setdefault(member.name, member) is not member
-            self.irregular |= member.name.decode(errors="ignore").encode() != member.name
+            if self.members.setdefault(member.name, member) is not member:
+                self.irregular = True
+        names = b"/".join(self.members)
+        self.irregular |= names.decode(errors="ignore").encode() != names
 
     def _directory(self) -> Iterator[Member]:
         count, position, shift = self._locate_directory()

@@ -27,6 +27,10 @@ class Picture(NamedTuple):
     ready_made: bool = False
     salvaged: bool = False
 
+    def within(self, size: int) -> Pixels:
+        """As a square of `size`. A ready-made image that is smaller is not enlarged."""
+        return resize(self.pixels, min(size, max(self.pixels.shape)) if self.ready_made else size)
+
 
 def encode(path: Path, size: int | None) -> Pixels:
     """An APK's byte image, or a ready-made image in grey, at `size` or else in full."""
@@ -41,8 +45,9 @@ def picture(data: bytes) -> Picture:
             return Picture(_grey(data, image_format), ready_made=True)
     apk = read_apk(data, lambda name: name.endswith(KINDS))
     parts = [apk.members[name] for name in sorted(apk.members, key=_place)]
-    padding = bytes(-sum(map(len, parts)) % WIDTH)
-    pixels = np.frombuffer(b"".join([*parts, padding]), np.uint8).reshape(-1, WIDTH)
+    parts.append(bytes(-sum(map(len, parts)) % WIDTH))
+    # NumPy, unlike bytes.join, asks for huge pages, which are much faster to fill.
+    pixels = np.concatenate([np.frombuffer(part, np.uint8) for part in parts]).reshape(-1, WIDTH)
     return Picture(pixels, salvaged=apk.salvaged)
 
 

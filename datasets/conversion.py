@@ -41,17 +41,17 @@ class Result(NamedTuple):
 def convert(file: SampleFile, options: Options) -> tuple[Result, bytes]:
     try:
         data = file.read(options.password)
-        pixels, ready_made, salvaged = picture(data)
+        image = picture(data)
     except UnreadableSample as error:
         return Result(problem=str(error)), b""
     except OSError as error:
         return Result(problem=f"cannot be read ({error.strerror})", retry=True), b""
-    side = min(options.size, max(pixels.shape)) if ready_made else options.size
-    algorithms = ("md5", "sha1", "sha256") if options.hashed and not ready_made else ()
+    pixels = image.within(options.size)
+    algorithms = ("md5", "sha1", "sha256") if options.hashed and not image.ready_made else ()
     hashes = " ".join(
         hashlib.new(name, data, usedforsecurity=False).hexdigest() for name in algorithms
     )
-    return Result(side, hashes, salvaged=salvaged), resize(pixels, side).tobytes()
+    return Result(len(pixels), hashes, salvaged=image.salvaged), pixels.tobytes()
 
 
 def _convert_task(

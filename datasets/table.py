@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import csv as arrow_csv
 
-from cilbench import CilbenchError, Corpus, Reader, ReadSettings, Source
+from cilbench import CilbenchError, Corpus, Reader, ReadSettings, Source, TableSettings
 
 from . import columns
 from .dates import parse_dates
@@ -68,36 +69,47 @@ def accepts(path: Path) -> bool:
 
 
 def read(source: Source) -> Corpus:
-    path, settings = source.path, source.settings
-    labels = (
-        [column_key(settings.label_column)]
-        if settings.label_column
-        else [*columns.FAMILIES, *columns.CLASSES]
-    )
+    hashes = columns.HASHES if source.labels else ()
+    corpus, _ = _read(source.path, source.settings, [columns.FAMILIES, columns.CLASSES], hashes)
+    corpus.samples, notes = with_labels(corpus.samples, [""] * len(corpus.samples), source)
+    corpus.notes += notes
+    return corpus
+
+
+def read_classes(path: Path, settings: TableSettings) -> tuple[Corpus, str]:
+    """A table of malware and benign apps, with the class as `family`, and that column's name."""
+    return _read(path, settings, [(*columns.CLASSES, *columns.VERDICTS)])
+
+
+def _read(
+    path: Path,
+    settings: TableSettings,
+    label_names: list[Sequence[str]],
+    landmarks: Sequence[str] = (),
+) -> tuple[Corpus, str]:
+    if settings.label_column:
+        label_names = [[column_key(settings.label_column)]]
     table = Table(
         path,
-        [*labels, *(columns.HASHES if source.labels else ())],
-        f"{path} has no header with a column '{settings.label_column or 'family'}' beside the "
-        "features. Name the column of labels with --set label_column=NAME.",
+        [*chain(*label_names), *landmarks],
+        f"{path} has no header with a column '{label_names[0][0]}' beside the features. "
+        "Name the column of labels with --set label_column=NAME.",
     )
     ignored = {column_key(name) for name in settings.ignore_columns}
     if unmatched := ignored - set(table.keys):
         raise CilbenchError(f"{path} has no column '{unmatched.pop()}' to ignore.")
-    family = _label_column(table, labels)
+    label = _label_column(table, label_names)
     samples = pd.DataFrame(
-        {"id": table.ids(), "family": "" if family is None else table.text(family)}
+        {"id": table.ids(), "family": "" if label is None else table.text(label)}
     )
     usable = ["" if key in ignored else key for key in table.keys]
     if (place := columns.find(usable, columns.DATES)) is not None:
         samples["date"] = parse_dates(table.text(place), settings.date_order, str(path))
     if (place := columns.find(usable, columns.SPLITS)) is not None:
         samples["split"] = table.text(place)
-    samples, notes = with_labels(samples, [""] * len(samples), source)
 
     places = [
-        place
-        for place, key in enumerate(usable)
-        if place != family and not columns.is_metadata(key)
+        place for place, key in enumerate(usable) if place != label and not columns.is_metadata(key)
     ]
     features = {
         place: values
@@ -107,12 +119,13 @@ def read(source: Source) -> Corpus:
     if not features:
         raise CilbenchError(f"{path} has no numeric columns to use as features.")
     others = [name for place, name in enumerate(table.names) if place not in features and name]
-    return Corpus(
+    corpus = Corpus(
         samples,
         as_feature_rows(np.column_stack(list(features.values())), path),
         features=[table.names[place] for place in features],
-        notes=[f"Columns that are not features: {', '.join(others)}", *notes],
+        notes=[f"Columns that are not features: {', '.join(others)}"],
     )
+    return corpus, "" if label is None else table.keys[label]
 
 
 def read_features(
@@ -174,9 +187,9 @@ def _read_text(path: Path, layout: Layout) -> pd.DataFrame:
     return pd.concat(stripped, axis="columns").set_axis(layout.header, axis="columns")
 
 
-def _label_column(table: Table, names: list[str]) -> int | None:
-    found = [key for key in table.keys if key in names]
-    best = [key for key in found if key in columns.FAMILIES] or found
+def _label_column(table: Table, ranked_names: list[Sequence[str]]) -> int | None:
+    found = ([key for key in table.keys if key in names] for names in ranked_names)
+    best: list[str] = next(filter(None, found), [])
     if len(best) > 1:
         raise CilbenchError(
             f"{table.path}: any of the columns {', '.join(best)} could hold the label. "

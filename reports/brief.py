@@ -4,7 +4,16 @@ from pathlib import Path
 
 from cilbench import Report
 
-from . import comparison_tables, latex, overview_tables, plots, spreadsheet, terminal
+from . import (
+    comparison_tables,
+    detection_plots,
+    detection_tables,
+    latex,
+    overview_tables,
+    plots,
+    spreadsheet,
+    terminal,
+)
 
 
 def write(report: Report, folder: Path) -> Path:
@@ -15,9 +24,20 @@ def write(report: Report, folder: Path) -> Path:
     for study in report.studies:
         latex.save(overview_tables.study(study), folder)
         plots.study(study).save(folder)
+    for detection in report.detections:
+        for table in detection_tables.tables(detection):
+            latex.save(table, folder)
+        for figure in detection_plots.figures(detection):
+            figure.save(folder)
     return results
 
 
 def text(report: Report) -> str:
     comparisons = map(comparison_tables.at_a_glance, report.comparisons)
-    return terminal.render([*comparisons, *map(overview_tables.study, report.studies)])
+    return terminal.render(
+        [
+            *comparisons,
+            *map(overview_tables.study, report.studies),
+            *map(detection_tables.comparison, report.detections),
+        ]
+    )

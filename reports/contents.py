@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cilbench import Report
 
-from . import comparison_tables, overview_tables, plots
+from . import comparison_tables, detection_plots, detection_tables, overview_tables, plots
 from .figure import Figure
 from .table import Table
 
@@ -27,6 +27,12 @@ def sections(report: Report) -> Iterator[Section]:
     for study in report.studies:
         table = overview_tables.study(study)
         yield Section(table.caption, [table], [plots.study(study)])
+    for detection in report.detections:
+        yield Section(
+            f"Detection on {detection.title}",
+            detection_tables.tables(detection),
+            detection_plots.figures(detection),
+        )
 
 
 def tables(report: Report) -> list[Table]:

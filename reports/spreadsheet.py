@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from cilbench import Report, results_table, summary_table, write_text
+from cilbench import Report, detection_table, results_table, summary_table, write_text
 
 from . import contents
 from .table import Table
@@ -18,6 +18,13 @@ def write(report: Report, folder: Path) -> Path:
 
 
 def write_results(report: Report, folder: Path) -> Path:
+    if report.folds:
+        detection = save(
+            detection_table(report.folds),
+            folder / ("detection.csv" if report.runs else "results.csv"),
+        )
+        if not report.runs:
+            return detection
     save(summary_table(report.runs), folder / "summary.csv")
     return save(results_table(report.runs), folder / "results.csv")
 

@@ -17,7 +17,9 @@ def test_andmal2020_is_the_reference_stream_and_matches_pycil(real_data):
 
     results = cilbench.compare([*PYCIL_AVERAGES, "lwf", "joint"], "andmal2020")
     averages = results.groupby("method")["top1"].mean()
-    assert {m: averages[m] for m, theirs in PYCIL_AVERAGES.items() if averages[m] < theirs - 2} == {}
+    assert {
+        m: averages[m] for m, theirs in PYCIL_AVERAGES.items() if averages[m] < theirs - 2
+    } == {}
     assert averages["joint"] >= 85
     assert averages.drop("joint").max() < averages["joint"]
     last_lwf = results.query("method == 'lwf'").iloc[-1]
@@ -31,7 +33,13 @@ def test_amd_images_their_twins_and_resnet34(real_data):
     assert (own["samples"].sum(), own.loc["Fusob", "samples"]) == (1971, 120)
     assert cilbench.build("published", source)["samples"].sum() == 3176
 
-    cilbench.run("protomal", "published", protocol="quick", settings={"base.epochs": 1, "epochs": 1}, out="out")
+    cilbench.run(
+        "protomal",
+        "published",
+        protocol="quick",
+        settings={"base.epochs": 1, "epochs": 1},
+        out="out",
+    )
     [run] = cilbench.load_runs(["out"])
     assert run.record.settings["backbone"] == "resnet34"
     assert run.summary["twin_share"] == pytest.approx(40, abs=1)

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from filelock import FileLock
 
 from .. import layers, registry
 from ..config import BuildSettings
-from ..errors import CilbenchError, unknown
+from ..errors import BrokenPlugin, CilbenchError, unknown
+from ..progress import log
 from ..storage import cache
 from . import catalogue
 from .assembly import Assembly
@@ -54,10 +55,15 @@ def reader_for(source: Source) -> Reader:
     for path in (source.path, *source.labels):
         if not path.exists():
             raise CilbenchError(f"{path} does not exist.")
-    names = [source.settings.reader] if source.settings.reader else registry.names("reader")
-    for name in names:
-        reader: Reader = registry.load("reader", name)
-        if source.settings.reader or reader.accepts(source.path):
+    if source.settings.reader:
+        return cast(Reader, registry.load("reader", source.settings.reader))
+    for name in registry.names("reader"):
+        try:
+            reader: Reader = registry.load("reader", name)
+        except BrokenPlugin as error:
+            log.error(error)
+            continue
+        if reader.accepts(source.path):
             return reader
     raise CilbenchError(
         f"Cannot tell what {source.path} is. Give a folder or zip of APKs or images, "

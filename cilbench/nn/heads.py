@@ -68,3 +68,8 @@ class CorrectedHead(Part):
         return torch.cat(
             [self.earlier, self.newest.expand(self.linear.families - len(self.earlier), 2)]
         )
+
+
+class Probabilities(Part):
+    def forward(self, logits: Tensor) -> Tensor:
+        return logits.softmax(dim=1)

@@ -1,19 +1,17 @@
 """Groups runs into those that may share a table: the same data under the same settings."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import unknown
 from ..layers import flatten
 from ..storage import fingerprint
 from . import metrics
+from .grouping import grouped, named_groups
 from .runs import HARDLY_LEARNED, Identity, Record, Run, spell
 
 
@@ -84,65 +82,33 @@ class Comparison:
         return self.record.periods or [str(number) for number in range(longest)]
 
 
-@dataclass(frozen=True)
-class Report:
-    """What a report writer is given. `against` names the method that others are tested against."""
-
-    runs: Sequence[Run]
-    against: str | None = None
-
-    def __post_init__(self) -> None:
-        methods = {run.identity.method for run in self.runs}
-        if self.against and self.against.lower() not in methods:
-            raise unknown("method among these runs", self.against, methods)
-
-    @cached_property
-    def comparisons(self) -> list[Comparison]:
-        return self._group([run for run in self.runs if not run.identity.study])
-
-    @cached_property
-    def studies(self) -> list[Comparison]:
-        return self._group([run for run in self.runs if run.identity.study])
-
-    def _group(self, runs: list[Run]) -> list[Comparison]:
-        groups = _grouped(runs, lambda run: (_name(run), fingerprint(_conditions(run))[:6]))
-        namesakes = Counter(name for name, _ in groups)
-        return [
-            self._comparison(
-                name if namesakes[name] == 1 else f"{name}-{key}", members, namesakes[name] > 1
-            )
-            for (name, key), members in groups.items()
-        ]
-
-    def _comparison(self, name: str, runs: list[Run], has_namesakes: bool) -> Comparison:
-        common = _common_changes(runs)
-        entries = []
-        for members in _grouped(runs, _configuration).values():
-            first = members[0]
-            own = {key: value for key, value in first.identity.changes.items() if key not in common}
-            by_seed = {run.identity.seed: run for run in members}
-            label = first.record.title + (f" ({spell(own)})" if own else "")
-            entries.append(Entry(label, [by_seed[seed] for seed in sorted(by_seed)]))
-        entries = _told_apart(entries)
-        reference = next(filter(self._is_reference, entries), None)
-        return Comparison(name, _title(runs[0], common, has_namesakes), entries, reference)
-
-    def _is_reference(self, entry: Entry) -> bool:
-        if self.against:
-            return entry.identity.method == self.against.lower()
-        return entry.record.role == "proposed"
+def group_runs(runs: Sequence[Run], against: str | None) -> list[Comparison]:
+    comparisons = []
+    for name, members, has_namesakes in named_groups(runs, _name, _conditions):
+        common = _common_changes(members)
+        entries = _told_apart(
+            [_entry(each, common) for each in grouped(members, _configuration).values()]
+        )
+        if against:
+            references = [entry for entry in entries if entry.identity.method == against.lower()]
+        else:
+            references = [entry for entry in entries if entry.record.role == "proposed"]
+        title = _title(members[0], common, has_namesakes)
+        comparisons.append(Comparison(name, title, entries, references[0] if references else None))
+    return comparisons
 
 
-def _grouped(runs: Iterable[Run], key: Callable[[Run], Hashable]) -> dict[Any, list[Run]]:
-    groups = defaultdict(list)
-    for run in runs:
-        groups[key(run)].append(run)
-    return groups
+def _entry(runs: list[Run], common: dict[str, str]) -> Entry:
+    own = {key: value for key, value in runs[0].identity.changes.items() if key not in common}
+    by_seed = {run.identity.seed: run for run in runs}
+    label = runs[0].record.title + (f" ({spell(own)})" if own else "")
+    return Entry(label, [by_seed[seed] for seed in sorted(by_seed)])
 
 
 def _name(run: Run) -> str:
-    parts = [run.identity.dataset, "synthetic" * run.record.synthetic, run.identity.study]
-    return re.sub(r"[^a-z0-9]+", "-", "-".join(filter(None, parts)))
+    return "-".join(
+        filter(None, [run.identity.dataset, "synthetic" * run.record.synthetic, run.identity.study])
+    )
 
 
 def _conditions(run: Run) -> list[Any]:

@@ -1,8 +1,10 @@
 """A saved run: its record and its predictions. Every metric and report derives from these."""
 
+import platform
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
@@ -68,9 +70,11 @@ class Listing(Config):
     format: Literal[1] = 1
     identity: Identity
     folder: str
+    fold: int | None = None
+    """Of a detector's run. A class-incremental run has none."""
 
     def save(self, out: Path) -> None:
-        name = fingerprint(self.identity.model_dump(exclude={"place", "studied"}))
+        name = fingerprint([self.identity.model_dump(exclude={"place", "studied"}), self.fold])
         write_text(out / "runs" / "index" / f"{name}.json", self.model_dump_json(indent=2))
 
 
@@ -170,17 +174,22 @@ class Run:
         }
 
 
-def load_runs(folders: Iterable[str | Path]) -> list[Run]:
-    """The current runs in these folders, each once."""
-    runs = {}
+def listings_in(folders: Iterable[str | Path]) -> list[tuple[Path, Listing]]:
+    """Each listing under these folders once, with the results folder that it belongs to."""
+    found = {}
     for folder in map(Path, folders):
-        listings = sorted(folder.glob("**/runs/index/*.json"))
-        if not listings:
+        paths = sorted(folder.glob("**/runs/index/*.json"))
+        if not paths:
             raise CilbenchError(f"{folder} holds no runs. Give the --out folder of a command.")
-        for path in listings:
-            run = Run.open(path.parents[2], read_versioned(Listing, path))
-            runs[path.name, run.folder.name] = run
-    return in_order(runs.values())
+        for path in paths:
+            listing = read_versioned(Listing, path)
+            found[path.name, listing.folder] = path.parents[2], listing
+    return list(found.values())
+
+
+def versions(*packages: str) -> dict[str, str]:
+    installed = {name: version(name) for name in ("cilbench", "torch", *packages)}
+    return {"python": platform.python_version()} | installed
 
 
 def in_order(runs: Iterable[Run]) -> list[Run]:

@@ -1,8 +1,6 @@
 """Carries out one job: trains each session, and saves what the model then predicts."""
 
-import platform
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -14,12 +12,13 @@ from filelock import FileLock
 from torch import Tensor
 from torch.nn.functional import pad
 
+from ..devices import describe_device
 from ..errors import CilbenchError
 from ..models import MODEL, Encoding, ModelCard, SavedModel, save_model
 from ..nn.network import infer
 from ..nn.reuse import Scorer
 from ..results.metrics import TOP_K
-from ..results.runs import PREDICTIONS, RANKS, RECORD, Record, SessionRecord
+from ..results.runs import PREDICTIONS, RANKS, RECORD, Record, SessionRecord, versions
 from ..storage import replacing, write_text
 from ..training.benchmark import Benchmark, Experience
 from ..training.checkpoints import EpochCheckpoints, clear_checkpoints
@@ -163,8 +162,7 @@ class _Runner:
             families=self.stream.families,
             sessions=[SessionRecord(**session) for session in self.sessions],
             inference_ms=self._inference_ms(),
-            device=torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
+            device=describe_device(device),
             threads=torch.get_num_threads(),
-            versions={"python": platform.python_version()}
-            | {name: version(name) for name in ("cilbench", "torch", "avalanche-lib")},
+            versions=versions("avalanche-lib"),
         )

@@ -1,7 +1,9 @@
 """An executor that submits tasks to Slurm, through submitit."""
 
 import shutil
-from collections.abc import Sequence
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +16,7 @@ from ..training.meter import Meter
 from .local import Outcomes
 from .tasks import Task
 
-POLL_SECONDS = 2
+POLL_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -69,10 +71,23 @@ def run_on_slurm(
         if jobs:
             executor.update_parameters(dependency=f"afterany:{jobs[0].job_id.partition('_')[0]}")
     log.info(f"Submitted {len(tasks)} tasks to Slurm. They go on if you stop this command.")
-    for job in submitit.helpers.as_completed(list(submitted), poll_frequency=POLL_SECONDS):
+    for job in _as_they_end(list(submitted)):
         meter.advance(submitted[job].workload)
-        failed = job.exception()
-        yield (
-            submitted[job],
-            f"Slurm job {job.job_id} failed: see {job.paths.stderr}" if failed else job.result(),
-        )
+        succeeded = job.paths.result_pickle.exists() and not job.exception()
+        failure = f"Slurm job {job.job_id} died or was cancelled: see {job.paths.stderr}"
+        yield submitted[job], job.result() if succeeded else failure
+
+
+def _as_they_end(jobs: list[Any]) -> Iterator[Any]:
+    """submitit asks sacct, and so waits for ever on a dead job where Slurm keeps no accounts."""
+    command = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
+    left_queue: set[Any] = set()
+    while jobs:
+        time.sleep(POLL_SECONDS)
+        queue = subprocess.run(command, capture_output=True, text=True)
+        queued = set(queue.stdout.split())
+        gone = {job for job in jobs if queue.returncode == 0 and job.job_id not in queued}
+        # A second look gives a shared file system time to show the result.
+        ended = gone & left_queue | {job for job in jobs if job.paths.result_pickle.exists()}
+        jobs, left_queue = [job for job in jobs if job not in ended], gone
+        yield from ended

@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 
 from ..errors import CilbenchError
+from ..storage import write_text
 from ..training.meter import Meter
 from .jobs import Job
 from .runner import carry_out
@@ -40,8 +41,9 @@ class Task:
         except (MemoryError, torch.OutOfMemoryError):
             return "Out of memory. Lower --jobs, or --set batch_size=... or image_size=..."
         except Exception as error:
-            where = traceback.extract_tb(error.__traceback__)[-1]
-            return f"{type(error).__name__}: {error} ({where.filename}, line {where.lineno})"
+            log = self.out / "errors" / f"{Path(self.job.listing.folder).name}.txt"
+            write_text(log, traceback.format_exc())
+            return f"{type(error).__name__}: {error} (traceback in {log})"
         return None
 
     def _run(self, device: torch.device, plugins: list[object]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -148,8 +148,7 @@ class Loop(SupervisedTemplate):
 
     def forward(self) -> Tensor:
         if not self.is_training:
-            scores: Tensor = self.model(self.mb_x)
-            return scores
+            return cast(Tensor, self.model(self.mb_x))
         # Plugins call model.train() at will, so frozen statistics are pinned at every step.
         for layer in self._frozen_norms:
             layer.training = False
@@ -159,9 +158,8 @@ class Loop(SupervisedTemplate):
         with self._precision():
             features = stage.features(batch) if stage.features else self.model.backbone(self.mb_x)
         batch.features = features.float()
-        batch.scores = self.model.head(batch.features)
         self._batch = batch
-        return batch.scores
+        return cast(Tensor, self.model.head(batch.features))
 
     def _precision(self) -> AbstractContextManager[Any]:
         """Only a backbone's training on images runs in bf16. Losses and inference stay in fp32."""

@@ -1,0 +1,1 @@
+"""Malware against benign apps, on a feature table, by cross-validation."""

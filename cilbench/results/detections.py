@@ -1,0 +1,157 @@
+"""A detector's saved run on one fold, and the metrics derived from its predictions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+
+from ..config import Config
+from ..storage import read_versioned
+from .grouping import grouped, named_groups
+from .runs import PREDICTIONS, RECORD, Identity, Listing, spell
+
+
+class FoldRecord(Config):
+    format: Literal[1] = 1
+    title: str
+    role: str
+    fold: int
+    fingerprint: str
+    settings: dict[str, Any]
+    config: dict[str, Any]
+    rows: int
+    rows_of_table: int
+    columns: int
+    ceiling: float
+    ceiling_of_table: float
+    features: list[str]
+    history: list[dict[str, float]]
+    training_seconds: float
+    inference_seconds: float
+    device: str
+    versions: dict[str, str]
+
+
+@dataclass(frozen=True)
+class FoldRun:
+    identity: Identity
+    folder: Path
+    record: FoldRecord
+
+    @classmethod
+    def open(cls, out: Path, listing: Listing) -> "FoldRun":
+        folder = out / listing.folder
+        return cls(listing.identity, folder, read_versioned(FoldRecord, folder / RECORD))
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """id, is_malware, score, and `score_N` after N epochs."""
+        return pd.read_parquet(self.folder / PREDICTIONS)
+
+    @cached_property
+    def summary(self) -> dict[str, float]:
+        seconds = self.record.model_dump(include={"training_seconds", "inference_seconds"})
+        return binary_metrics(self.predictions["is_malware"], self.predictions["score"]) | seconds
+
+
+def binary_metrics(
+    is_malware: pd.Series, scores: pd.Series, positive: int | None = None
+) -> dict[str, float]:
+    """In percent. Precision, recall and F1 are both classes' mean, or the `positive` one's."""
+    from sklearn import metrics
+
+    flagged = (scores > 0.5).astype(int)
+    precision, recall, f1, _ = metrics.precision_recall_fscore_support(
+        is_malware,
+        flagged,
+        labels=[0, 1] if positive is None else [positive],
+        average="macro",
+        zero_division=0,
+    )
+    values = {
+        "accuracy": metrics.accuracy_score(is_malware, flagged),
+        "precision": precision,
+        "recall": recall,
+        "f1": f1,
+        "mcc": metrics.matthews_corrcoef(is_malware, flagged),
+        "kappa": metrics.cohen_kappa_score(is_malware, flagged),
+        "auc": metrics.roc_auc_score(is_malware, scores),
+    }
+    return {name: 100 * float(value) for name, value in values.items()}
+
+
+def detection_table(runs: Sequence[FoldRun]) -> pd.DataFrame:
+    """A row per model and fold."""
+    return pd.DataFrame(
+        {"dataset": run.identity.dataset, "model": run.identity.method}
+        | {"variant": run.identity.variant, "seed": run.identity.seed, "fold": run.record.fold}
+        | run.summary
+        | {"features": len(run.record.features)}
+        for run in runs
+    )
+
+
+@dataclass(frozen=True)
+class Detection:
+    """The detectors that were run on the same folds of one table, each with its folds."""
+
+    name: str
+    title: str
+    models: dict[str, list[FoldRun]]
+
+    @property
+    def featured(self) -> str:
+        return next(iter(self.models))
+
+    @property
+    def record(self) -> FoldRecord:
+        return self.models[self.featured][0].record
+
+    def predictions(self, model: str) -> pd.DataFrame:
+        return pd.concat([run.predictions for run in self.models[model]], ignore_index=True)
+
+
+def group_folds(runs: Sequence[FoldRun]) -> list[Detection]:
+    """A detector is left out until all its folds are finished."""
+    roles = ("proposed", "ablation", "baseline")
+    runs = sorted(
+        runs,
+        key=lambda run: (
+            roles.index(run.record.role),
+            run.record.title,
+            run.identity.variant,
+            run.record.fold,
+        ),
+    )
+    detections = []
+    groups = named_groups(runs, _name, lambda run: [run.record.fingerprint, run.record.settings])
+    for name, members, _ in groups:
+        models: dict[str, list[FoldRun]] = {}
+        for folds in grouped(members, lambda run: run.folder.parent.name).values():
+            first, by_number = folds[0], {run.record.fold: run for run in folds}
+            own = spell(
+                {
+                    key: value
+                    for key, value in first.identity.changes.items()
+                    if key not in first.record.settings
+                }
+            )
+            label = first.record.title + (f" ({own})" if own else "")
+            if len(by_number) == first.record.settings["folds"]:
+                models[
+                    f"{label} [{first.folder.parent.name[-4:]}]" if label in models else label
+                ] = list(by_number.values())
+        settings = members[0].record.settings
+        rows = "duplicates kept" if settings["duplicates"] == "keep" else "distinct rows"
+        details = f"{rows}, {settings['folds']} folds, seed {settings['seed']}"
+        if models:
+            detections.append(Detection(name, f"{members[0].identity.dataset} ({details})", models))
+    return detections
+
+
+def _name(run: FoldRun) -> str:
+    kept = run.record.settings["duplicates"] == "keep"
+    return f"{run.identity.dataset}-{'all-rows' if kept else 'distinct'}"

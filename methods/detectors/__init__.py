@@ -1,0 +1,1 @@
+"""IMDP-HDL, its ablations and its baselines."""
