@@ -26,6 +26,7 @@ from .data.corpus import Corpus as Corpus
 from .data.corpus import Reader as Reader
 from .data.corpus import Skipped as Skipped
 from .data.corpus import Source as Source
+from .data.families import family_key as family_key
 from .data.families import is_family as is_family
 from .data.resize import Pixels as Pixels
 from .data.resize import resize as resize

@@ -7,7 +7,7 @@ from typing import Any
 
 from . import layers
 from .config import ReadSettings, Settings
-from .data.families import is_family
+from .data.families import family_key, is_family
 from .devices import choose_devices
 from .errors import CilbenchError
 from .inference import read_samples
@@ -34,7 +34,7 @@ def learn_family(
         )
     if not is_family(family):
         raise CilbenchError(f"'{family}' is no name for a family.")
-    if family.casefold() in map(str.casefold, card.families):
+    if family_key(family) in map(family_key, card.families):
         raise CilbenchError(f"The model knows the family {family} already.")
     out = out or Path(re.sub(r"[^\w.+-]+", "_", f"{card.method}+{family}") + ".model.safetensors")
     if out.exists():

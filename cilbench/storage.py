@@ -43,6 +43,12 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def clear_partial_files(folder: Path) -> None:
+    """Remove what a kill left half-written. The caller must hold the folder's lock."""
+    for path in folder.glob(".*.partial"):
+        path.unlink(missing_ok=True)
+
+
 def write_text(path: Path, text: str) -> Path:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="\n")

@@ -1,16 +1,31 @@
 """Joins label files to samples by hash, and settles their conflicts."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Iterator
 from datetime import date
 from pathlib import Path
 
 import pandas as pd
 
-from cilbench import CilbenchError, Source, is_family
+from cilbench import CilbenchError, Source, family_key, is_family
 
 from .dates import parse_dates
-from .label_formats import HASH, read_labels
+from .delimited import open_text
+from .label import HASH, Label
+from .label_json import json_labels
+from .label_tables import table_labels
+
+
+def read_labels(path: Path, wanted: Container[str], label_column: str | None) -> Iterator[Label]:
+    """The labels of the samples whose lower-case hash is `wanted`. No other row is kept."""
+    with open_text(path) as file:
+        opening = file.read(4096).lstrip()
+    if re.match(r'\{\s*"|\[\s*\{', opening):
+        return json_labels(path, opening, wanted)
+    if re.search(r'^\s*\{\s*"', opening, re.MULTILINE):
+        raise CilbenchError(f"{path} has other text above its JSON. Remove it.")
+    return table_labels(path, wanted, label_column)
 
 
 def check_label_files(source: Source) -> None:
@@ -41,7 +56,7 @@ def with_labels(
         named, dated = _read(path, positions, source)
         for position, names in named.items():
             verdict = families.setdefault(position, _majority(names))
-            if any(_key(name) != _key(verdict) for name in names):
+            if any(family_key(name) != family_key(verdict) for name in names):
                 disputed_families.add(position)
         for position, day in dated:
             if dates.setdefault(position, day) != day:
@@ -77,14 +92,12 @@ def _read(
                 named[position].append(label.family)
             if day:
                 dated.append((position, day))
+    if not (named or dated):
+        raise CilbenchError(f"{path} names some of the samples, but gives none a family or a date.")
     return named, dated
 
 
 def _majority(names: list[str]) -> str:
-    (winner, votes), *others = Counter(map(_key, names)).most_common(2)
+    (winner, votes), *others = Counter(map(family_key, names)).most_common(2)
     tied = others and others[0][1] == votes
-    return "" if tied else next(name for name in names if _key(name) == winner)
-
-
-def _key(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return "" if tied else next(name for name in names if family_key(name) == winner)

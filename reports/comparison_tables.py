@@ -12,13 +12,7 @@ SESSIONS_TITLE = "Accuracy in each session (%)"
 
 
 def tables(comparison: Comparison) -> list[Table]:
-    found = [
-        accuracy(comparison),
-        sessions(comparison),
-        summary(comparison),
-        costs(comparison),
-        tests(comparison),
-    ]
+    found = [make(comparison) for make in (accuracy, sessions, learning, retention, costs, tests)]
     return [table for table in found if table.rows]
 
 
@@ -164,28 +158,43 @@ def sessions(comparison: Comparison) -> Table:
     )
 
 
-def summary(comparison: Comparison) -> Table:
-    higher = {
-        "Avg top-5": "average_top5",
-        "Last macro recall": "last_macro_recall",
-        "Last base": "last_base_top1",
-        "Last added": "last_added_top1",
-        "Added macro recall": "last_added_macro_recall",
-        "Newest": "average_newest_top1",
+def learning(comparison: Comparison) -> Table:
+    figures = {
+        "Macro recall": "last_macro_recall",
+        "Base": "last_base_top1",
+        "Added": "last_added_top1",
+        "Added, macro": "last_added_macro_recall",
     }
-    figures = higher | {"Avg PD": "average_pd", "Forgetting": "forgetting"}
+    return _summary(comparison, "learning", "Accuracy after the last session (%)", figures, max)
+
+
+def retention(comparison: Comparison) -> Table:
+    figures = {
+        "Avg PD": "average_pd",
+        "Avg PD, base": "average_pd_base",
+        "Forgetting": "forgetting",
+    }
+    return _summary(comparison, "retention", "What is lost (%)", figures, min)
+
+
+def _summary(
+    comparison: Comparison,
+    name: str,
+    subject: str,
+    figures: dict[str, str],
+    best: Callable[[list[float]], float],
+) -> Table:
     methods, bounds = blocks(
-        comparison, lambda entry: [estimate(entry.values(name)) for name in figures.values()]
+        comparison, lambda entry: [estimate(entry.values(each)) for each in figures.values()]
     )
-    mark_best(methods, range(1, 1 + len(higher)))
-    mark_best(methods, range(1 + len(higher), 1 + len(figures)), min)
-    caption = f"Retention and learning (%) on {comparison.title}"
+    mark_best(methods, range(1, 1 + len(figures)), best)
+    caption = f"{subject} on {comparison.title}"
     return Table(
-        f"{comparison.name}-summary",
+        f"{comparison.name}-{name}",
         caption,
         ["Method", *figures],
         [methods, bounds],
-        notes(comparison)[:2],
+        notes(comparison),
     )
 
 

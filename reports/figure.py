@@ -18,7 +18,7 @@ from matplotlib.lines import Line2D
 from cilbench import replacing
 
 MARKERS = "os^DvP*X<>hpd"
-DASHES = ("-", "--", "-.", ":")
+DASHES = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)))
 # Names are users' text: '$' must not start a formula. Publishers refuse Type 3 fonts.
 STYLE: dict[str, Any] = {
     "text.parse_math": False,
@@ -32,7 +32,7 @@ class Figure:
     name: str
     caption: str
     draw: Callable[[Canvas], None]
-    size: tuple[float, float] = (7.5, 4)
+    size: tuple[float, float] = (7.5, 4.6)
 
     def render(self, *formats: str) -> list[bytes]:
         style = seaborn.axes_style("whitegrid") | seaborn.plotting_context("paper") | STYLE
@@ -54,9 +54,8 @@ class Figure:
 
 
 def line_styles(count: int) -> list[dict[str, Any]]:
-    colours = seaborn.color_palette("colorblind" if count <= 10 else "tab20")
-    # Yellow is all but white in grey.
-    colours = [*colours[:8], (0.1, 0.1, 0.1), *colours[9:]]
+    # Pale colours vanish in grey. Past eight lines, the markers and dashes tell them apart.
+    colours = [*seaborn.color_palette("colorblind")[:6], (0.45, 0.45, 0.45), (0.1, 0.1, 0.1)]
     styles = zip(range(count), cycle(colours), cycle(MARKERS), cycle(DASHES))
     return [
         {"color": colour, "marker": marker, "linestyle": dashes}

@@ -35,9 +35,10 @@ def degradation(comparisons: Sequence[Comparison]) -> Table:
             groups[2][f"{each.row} (published)"][column] = number(each.pd)
     blocks = [[[Cell(name), *cells] for name, cells in group.items()] for group in groups]
     mark_best(blocks[0], range(1, 1 + len(comparisons)), min)
-    remarks = [f"{each.name}: {each.title}. {notes(each)[0]}" for each in comparisons] + [
-        paper.NOTE
-    ] * bool(blocks[2])
+    remarks = [
+        f"{each.name}{each.title.removeprefix(each.identity.dataset)}: {notes(each)[0]}"
+        for each in comparisons
+    ] + [paper.NOTE] * bool(blocks[2])
     header = ["Method", *(comparison.name for comparison in comparisons)]
     return Table(
         "pd",

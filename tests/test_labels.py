@@ -63,7 +63,9 @@ DATED = {
     "spreadsheet": "\ufeffLabels, by hash;;\r\n\r\n"
     + lines("{day:%d.%m.%Y};{family} ;{md5}\r\n;;\r", "First Seen;FAMILY;MD5\r"),
     "american": lines('"{sha1}"\t"{family}"\t"{day:%m/%d/%y %I:%M %p}"', "SHA1\tFamily\tDate"),
-    "file names": lines("VirusShare_{md5},{family},{day:%d %b %Y}", "filename,label,date"),
+    "file names": lines(
+        "VirusShare_{md5},{family},{day:%d %b %Y}", "filename,AVClass family,Submission date"
+    ),
     "bazaar": "#####\n# MalwareBazaar full dump #\n#\n"
     + lines(
         '"{day} 01:02:03", "{sha256}", "{md5}", "a, b.apk", "{family}"',
@@ -77,6 +79,7 @@ DATED = {
 }
 UNDATED = {
     "avclass": lines("{md5}\t{family}") + "0" * 32 + "\tSINGLETON:x\n",
+    "typed": lines("{md5}\t{family}\t").replace("airpush", "\uff41irpush. ", 1),
     "avclass tags": lines("{sha256}\t52\tFILE:os:android|20,FAM:{family}|19,UNK:other|3"),
     "euphony": "\ufeff"
     + json.dumps({row["sha256"].upper(): row["family"] for row in ROWS}, indent=2),
@@ -168,6 +171,8 @@ def test_amd_keeps_its_own_family_names(tmp_path):
         (lines("{md5},{family},soon", "md5,family,date"), "'soon' is not a date"),
         (lines("{md5},{family},x", "md5,family"), "line 2: more cells"),
         (UNDATED["euphony"][:-9], "not valid JSON"),
+        ("// labels\n" + DATED["v2 lines"], "text above its JSON"),
+        (lines("{md5},unknown", "md5,family"), "gives none a family"),
     ],
 )
 def test_bad_label_files_name_the_cause(build, text, message):

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ..config import BuildSettings, Config
 from ..errors import CilbenchError
-from ..storage import read_versioned, replacing, write_text
+from ..storage import clear_partial_files, read_versioned, replacing, write_text
 from .catalogue import card_path
 
 
@@ -66,6 +66,7 @@ class Dataset:
         return pd.read_parquet(self.folder / f"{name}.parquet")
 
     def save(self, inputs: Iterable[NDArray[Any]], **tables: pd.DataFrame) -> None:
+        clear_partial_files(self.folder)
         header = {
             "descr": "|u1" if self.holds_images else "<f4",
             "fortran_order": False,

@@ -71,7 +71,9 @@ class Overview:
 
     def contact_sheet(self) -> Path:
         """A row of byte images per family."""
-        path, card = self.dataset.folder / "contact-sheet.png", self.dataset.card
+        path, card = self.dataset.folder / "sheet" / "contact-sheet.png", self.dataset.card
+        if path.exists():
+            return path
         step = TILE + GAP
         size = (MARGIN + TILES_PER_FAMILY * step, 24 + len(self.families) * step)
         sheet = Image.new("L", size, "white")

@@ -53,6 +53,11 @@ class Job:
     def code(self) -> str:
         return method_digest(self.method, str(self.settings.backbone))
 
+    def check_code(self) -> None:
+        """A job may wait for hours, and must not file new code's results under the old code."""
+        if self.code != method_digest(self.method, str(self.settings.backbone)):
+            raise CilbenchError("Its source was edited after the command began.")
+
     @cached_property
     def listing(self) -> Listing:
         """The run's folder is named by all that its results depend on."""

@@ -45,6 +45,7 @@ def carry_out(
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
         if not job.is_finished(out):
+            job.check_code()
             strategy = make_strategy(job, device, plugins=plugins, evaluator=None)
             _Runner(job, strategy, folder).finish()
         clear_checkpoints(folder)

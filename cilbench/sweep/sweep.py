@@ -12,7 +12,7 @@ from ..progress import log
 from ..results.runs import Run, in_order
 from ..training.meter import Meter
 from . import local, slurm
-from .jobs import Setup
+from .jobs import Job, Setup
 from .request import Request
 from .studies import load_studies
 from .tasks import Task, tasks_for
@@ -63,16 +63,15 @@ class Sweep:
         """A row per job, saying what of it is cached."""
         return pd.DataFrame(
             job.identity.columns
-            | {
-                "base_model": "cached" if job.base_model.path.exists() else "to train",
-                "run": "finished"
-                if job.is_finished(self.out)
-                else "started"
-                if (self.out / job.listing.folder).exists()
-                else "to do",
-            }
+            | {"base_model": "cached" if job.base_model.path.exists() else "to train"}
+            | {"run": self._status(job)}
             for job in self.jobs
         )
+
+    def _status(self, job: Job) -> str:
+        if job.is_finished(self.out):
+            return "finished"
+        return "started" if (self.out / job.listing.folder).exists() else "to do"
 
     def execute(self) -> list[Run]:
         """The runs that are finished afterwards. `failures` tells of the others."""

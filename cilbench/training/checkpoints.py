@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from ..nn.parts import copies_of
-from ..storage import replacing
+from ..storage import clear_partial_files, replacing
 
 
 class EpochCheckpoints:
@@ -54,6 +54,6 @@ class EpochCheckpoints:
 
 
 def clear_checkpoints(folder: Path) -> None:
-    """Remove what was kept for a resume, and what a kill left half-written."""
-    for path in [*folder.glob("*.checkpoint"), *folder.glob(".*.partial")]:
+    clear_partial_files(folder)
+    for path in folder.glob("*.checkpoint"):
         path.unlink()

@@ -163,12 +163,9 @@ class Loop(SupervisedTemplate):
 
     def _precision(self) -> AbstractContextManager[Any]:
         """Only a backbone's training on images runs in bf16. Losses and inference stay in fp32."""
-        wanted = self.device.type == "cuda" and self.settings.gpu_precision == "bf16"
-        if (
-            wanted
-            and self.mb_x.ndim == 4
-            and torch.cuda.is_bf16_supported(including_emulation=False)
-        ):
+        on_gpu = self.device.type == "cuda" and self.mb_x.ndim == 4
+        wanted = on_gpu and self.settings.gpu_precision == "bf16"
+        if wanted and torch.cuda.is_bf16_supported(including_emulation=False):
             return torch.autocast("cuda", torch.bfloat16)
         return nullcontext()
 

@@ -1,0 +1,59 @@
+"""What earlier releases stored must keep opening. Never regenerate an example: add a new one."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import cilbench
+from cilbench import CilbenchError
+
+EXAMPLES = sorted((Path(__file__).parent / "stored").glob("format-*"))
+
+
+@pytest.fixture(params=EXAMPLES, ids=lambda path: path.name)
+def stored(request, tmp_path):
+    shutil.copytree(request.param, tmp_path, dirs_exist_ok=True)
+    return tmp_path
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_the_dataset_opens_and_trains(stored):
+    assert cilbench.inspect("synthetic")["samples"].tolist() == [30, 30, 30]
+    assert cilbench.run("simplecil", "synthetic")["top1"].min() > 80
+
+
+@pytest.mark.parametrize("folder", ["incremental", "detection"])
+def test_runs_give_the_same_results(stored, folder):
+    cilbench.report(folder, "csv", out="now")
+    then = pd.read_csv(stored / folder / "results.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("now/results.csv")[then.columns], then)
+
+
+@pytest.mark.parametrize("folder", ["incremental", "detection"])
+def test_models_predict_the_same(stored, folder):
+    then, now = (
+        pd.read_csv(stored / folder / "predictions.csv"),
+        cilbench.predict(folder, "synthetic.csv", top=1),
+    )
+    assert now["family"].tolist() == then["family"].tolist()
+    assert now["score"].tolist() == pytest.approx(then["score"].tolist(), abs=1e-4)
+
+
+def test_the_model_still_learns(stored):
+    grown = cilbench.learn("incremental", "more", "synthetic.csv")
+    assert cilbench.predict(grown, "synthetic.csv")["family"].nunique() == 4
+
+
+def test_newer_runs_and_models_are_refused(stored):
+    [record], [model] = (
+        stored.glob(f"incremental/runs/*/{name}") for name in ("run.json", "*.safetensors")
+    )
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"format": 9}))
+    model.write_bytes(model.read_bytes().replace(rb"\"format\":1", rb"\"format\":9"))
+    with pytest.raises(CilbenchError, match=r"format 9.*Upgrade"):
+        cilbench.report("incremental")
+    with pytest.raises(CilbenchError, match=r"format 9.*Upgrade"):
+        cilbench.predict("incremental", "synthetic.csv")
