@@ -25,9 +25,9 @@ from ..training.checkpoints import EpochCheckpoints, clear_checkpoints
 from ..training.strategy import Strategy
 from .jobs import Job
 
-WORTH_SAVING_SECONDS = 1
-WORK_PER_SAVE = 20
-TIMED_SAMPLES = 128
+# Of work between saves, so that saving takes a few percent of the time.
+SECONDS_PER_GIGABYTE = 60
+TIMED_SAMPLES = 64
 
 
 def make_strategy(job: Job, device: torch.device, **options: Any) -> Strategy:
@@ -66,24 +66,27 @@ class _Runner:
             saved = SavedModel.open(self.progress_path)
             self.strategy.restore(saved)
             self.sessions, self.predictions = saved.load("_sessions"), [saved.load("_predictions")]
-        due = perf_counter() + min(WORTH_SAVING_SECONDS, self.checkpoints.interval)
+        saved_at = perf_counter()
         for experience in Benchmark(self.stream).train_stream[len(self.sessions) :]:
             self._train(experience)
-            if perf_counter() >= due and len(self.sessions) < len(self.stream.sessions):
-                due = self._save_progress()
+            if self._is_worth_saving(perf_counter() - saved_at):
+                self._save_progress()
+                saved_at = perf_counter()
         save_model(self.folder / MODEL, self._card(), self.strategy.kept())
         self._save_predictions()
         # Last, because the record is what makes a run finished.
         write_text(self.folder / RECORD, self._record().model_dump_json(indent=2))
 
-    def _save_progress(self) -> float:
-        """Returns when to save next: a short session is cheaper to repeat than to save."""
-        began = perf_counter()
+    def _is_worth_saving(self, unsaved_seconds: float) -> bool:
+        """A short session is cheaper to repeat than to save."""
+        patience = 1 + SECONDS_PER_GIGABYTE * self.sessions[-1]["retained_bytes"] / 1e9
+        is_last = len(self.sessions) == len(self.stream.sessions)
+        return not is_last and unsaved_seconds >= min(patience, self.checkpoints.interval)
+
+    def _save_progress(self) -> None:
         progress = {"_sessions": self.sessions, "_predictions": torch.cat(self.predictions)}
         save_model(self.progress_path, self._card(), self.strategy.kept() | progress)
         self.checkpoints.clear()
-        pause = max(WORTH_SAVING_SECONDS, WORK_PER_SAVE * (perf_counter() - began))
-        return perf_counter() + min(pause, self.checkpoints.interval)
 
     def _train(self, experience: Experience) -> None:
         number, began = experience.current_experience, perf_counter()

@@ -1,5 +1,6 @@
 """The model of session 0: trained once, cached, and shared by every method."""
 
+import copy
 import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -81,6 +82,11 @@ class BaseModel:
 
     def load(self) -> Network:
         """A copy of its own for the caller."""
+        return copy.deepcopy(self._trained)
+
+    @cached_property
+    def _trained(self) -> Network:
+        """Kept, because initialising a ResNet takes several times as long as copying one."""
         network = self._untrained()
         network.load_state_dict(load_file(self.path))
         return network
