@@ -124,6 +124,7 @@ def main() -> None:
         shutil.copytree(built, Path(scratch, "datasets", "andmal2020"))
         os.environ["CILBENCH_HOME"] = scratch
         os.chdir(scratch)
+        sys.stdout.reconfigure(line_buffering=True)
         for name in options.parts or parts:
             parts[name](apk)
 
