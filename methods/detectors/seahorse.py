@@ -96,7 +96,7 @@ def _hunt(herd: Horses, elite: Horses, progress: float, random: np.random.Genera
     step, chance = (1 - progress) ** (2 * progress), random.random(herd.shape)
     caught = elite - step * chance * herd
     missed = herd - (1 - step) * chance * elite
-    return np.where(random.random((len(herd), 1)) < HUNTING_SUCCESS, caught, missed)
+    return np.asarray(np.where(random.random((len(herd), 1)) < HUNTING_SUCCESS, caught, missed))
 
 
 def _levy(shape: tuple[int, ...], random: np.random.Generator) -> Horses:
