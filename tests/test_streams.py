@@ -1,10 +1,14 @@
+import sys
+
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from corpora import family_table, samples_of
 
 import cilbench
 from cilbench import CilbenchError
+from cilbench.data.dataset import Dataset
 
 
 def build(table, tmp_path, **settings):
@@ -112,3 +116,18 @@ def test_every_method_runs_a_timeline_and_gets_an_aut(dated, quickly, tmp_path):
 def test_a_timeline_needs_dates(toy):
     with pytest.raises(CilbenchError, match="needs dates"):
         stream(toy, "timeline")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs sparse files")
+@pytest.mark.usefixtures("no_figures")
+def test_an_array_larger_than_memory_trains(tmp_path):
+    images = np.random.default_rng(0).integers(0, 256, (30, 16, 16), np.uint8)
+    np.savez(tmp_path / "i.npz", x=images, y=np.arange(30) % 3)
+    cilbench.build("huge", tmp_path / "i.npz")
+    path = Dataset.open("huge").folder / "inputs.npy"
+    stored = np.load(path)
+    size = 2 * (psutil.virtual_memory().total + psutil.swap_memory().total)
+    np.lib.format.open_memmap(path, "w+", np.uint8, (size // 256, 16, 16))[:30] = stored
+    results = cilbench.run("replay", "huge", protocol="quick", settings={"backbone": "mlp"})
+    path.unlink()
+    assert len(results) == 2

@@ -58,8 +58,8 @@ class Dataset:
 
     @cached_property
     def inputs(self) -> NDArray[Any]:
-        # Copy-on-write, because torch refuses to view read-only memory.
-        inputs: NDArray[Any] = np.load(self.folder / "inputs.npy", mmap_mode="c")
+        # Read-only, since Linux refuses a copy-on-write mapping that is larger than memory.
+        inputs: NDArray[Any] = np.load(self.folder / "inputs.npy", mmap_mode="r")
         return inputs
 
     def table(self, name: str) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """A built dataset as a stream of sessions, ready to train on."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -62,7 +63,10 @@ class Stream:
 
     @cached_property
     def sessions(self) -> list[Session]:
-        array = torch.from_numpy(self._inputs())
+        with warnings.catch_warnings():
+            # Samples only ever hand out copies, so nothing writes to the mapped file.
+            warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+            array = torch.from_numpy(self._inputs())
 
         def samples(table: pd.DataFrame) -> Samples:
             rows, labels = table.index.to_numpy(), table["label"].to_numpy()
