@@ -96,13 +96,8 @@ class _Evaluation:
         device: torch.device,
         out: Path,
     ) -> None:
-        self.problem, self.detector, self.identity, self.device, self.out = (
-            problem,
-            detector,
-            identity,
-            device,
-            out,
-        )
+        self.problem, self.detector, self.identity = problem, detector, identity
+        self.device, self.out = device, out
         self.settings = problem.settings.model_dump(include={"seed", "folds", "duplicates"})
         self.config = detector.config.model_dump(mode="json")
         key = fingerprint(

@@ -99,9 +99,8 @@ def group_runs(runs: Sequence[Run], against: str | None) -> list[Comparison]:
 
 
 def _entry(runs: list[Run], common: dict[str, str]) -> Entry:
-    own = {key: value for key, value in runs[0].identity.changes.items() if key not in common}
     by_seed = {run.identity.seed: run for run in runs}
-    label = runs[0].record.title + (f" ({spell(own)})" if own else "")
+    label = runs[0].identity.label(runs[0].record.title, common)
     return Entry(label, [by_seed[seed] for seed in sorted(by_seed)])
 
 

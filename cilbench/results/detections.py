@@ -11,7 +11,7 @@ import pandas as pd
 from ..config import Config
 from ..storage import read_versioned
 from .grouping import grouped, named_groups
-from .runs import PREDICTIONS, RECORD, Identity, Listing, spell
+from .runs import PREDICTIONS, RECORD, Identity, Listing
 
 
 class FoldRecord(Config):
@@ -129,27 +129,24 @@ def group_folds(runs: Sequence[FoldRun]) -> list[Detection]:
     detections = []
     groups = named_groups(runs, _name, lambda run: [run.record.fingerprint, run.record.settings])
     for name, members, _ in groups:
-        models: dict[str, list[FoldRun]] = {}
-        for folds in grouped(members, lambda run: run.folder.parent.name).values():
-            first, by_number = folds[0], {run.record.fold: run for run in folds}
-            own = spell(
-                {
-                    key: value
-                    for key, value in first.identity.changes.items()
-                    if key not in first.record.settings
-                }
-            )
-            label = first.record.title + (f" ({own})" if own else "")
-            if len(by_number) == first.record.settings["folds"]:
-                models[
-                    f"{label} [{first.folder.parent.name[-4:]}]" if label in models else label
-                ] = list(by_number.values())
         settings = members[0].record.settings
         rows = "duplicates kept" if settings["duplicates"] == "keep" else "distinct rows"
         details = f"{rows}, {settings['folds']} folds, seed {settings['seed']}"
-        if models:
+        if models := _finished_models(members):
             detections.append(Detection(name, f"{members[0].identity.dataset} ({details})", models))
     return detections
+
+
+def _finished_models(runs: list[FoldRun]) -> dict[str, list[FoldRun]]:
+    models: dict[str, list[FoldRun]] = {}
+    for folder, folds in grouped(runs, lambda run: run.folder.parent.name).items():
+        record, by_number = folds[0].record, {run.record.fold: run for run in folds}
+        label = folds[0].identity.label(record.title, record.settings)
+        if label in models:
+            label += f" [{folder[-4:]}]"
+        if len(by_number) == record.settings["folds"]:
+            models[label] = list(by_number.values())
+    return models
 
 
 def _name(run: FoldRun) -> str:

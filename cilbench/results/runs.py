@@ -1,7 +1,7 @@
 """A saved run: its record and its predictions. Every metric and report derives from these."""
 
 import platform
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -50,6 +50,11 @@ class Identity(Config):
             "variant": self.variant,
             "seed": self.seed,
         }
+
+    def label(self, title: str, told_elsewhere: Container[str]) -> str:
+        """A table's name for the run: its title, and the changes that the caption does not give."""
+        own = {key: value for key, value in self.changes.items() if key not in told_elsewhere}
+        return title + (f" ({spell(own)})" if own else "")
 
     def __str__(self) -> str:
         variant = "" if self.variant == "default" else f" ({self.variant})"
