@@ -55,14 +55,20 @@ def predict(apk: Path) -> None:
 
 
 def studies(apk: Path) -> None:
-    """Every setting costs a fresh run the same, so the median of three stands for each."""
-    fresh = statistics.median(
-        cold(f"run --method protomal --dataset andmal2020 --set {setting}")
-        for setting in ("percentile=95", "percentile=100", "alpha=0.2")
-    )
-    for study, count in {"percentile": 4, "alpha": 24}.items():
-        ours = cold(f"ablate {study} --dataset andmal2020")
-        print(f"{study}: {ours:.1f} s against {count} x {fresh:.1f} s, {count * fresh / ours:.1f}x")
+    """Every setting costs a fresh run the same, so one run per round stands for each."""
+    for dataset, study, points, rounds in [
+        ("andmal2020", "percentile", 4, 5),
+        ("andmal2020", "alpha", 24, 1),
+        ("demo", "percentile", 4, 1),
+    ]:
+        cilbench.inspect(dataset)
+        fresh_run = f"run --method protomal --dataset {dataset} --set percentile=95"
+        pairs = [
+            (cold(fresh_run), cold(f"ablate {study} --dataset {dataset}")) for _ in range(rounds)
+        ]
+        fresh, ours = np.median(pairs, axis=0)
+        ratio = points * fresh / ours
+        print(f"{study} on {dataset}: {ours:.1f} s against {points} x {fresh:.1f} s, {ratio:.2f}x")
 
 
 def report(apk: Path) -> None:

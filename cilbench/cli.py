@@ -1,5 +1,7 @@
 """The command line. Commands import what they need themselves, so that `--help` is instant."""
 
+import atexit
+import gc
 import json
 import sys
 from pathlib import Path
@@ -317,6 +319,10 @@ def _settings(assignments: list[str] | None) -> dict[str, Any]:
 def main() -> None:
     from .progress import show_notices
 
+    # Importing torch and Avalanche makes very many objects. Scanning them for garbage, as they
+    # come and again at exit, would add two seconds to a command.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     show_notices()
     try:
         app()

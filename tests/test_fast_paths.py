@@ -9,24 +9,27 @@ from avalanche.core import SupervisedPlugin
 
 import cilbench
 from cilbench import Samples, infer
-from cilbench.nn.resnet import resnet34
+from cilbench.nn.resnet import PaddingFreeConv, skip_padding
 from cilbench.nn.reuse import Scorer
 from cilbench.training.batches import Batches
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
-@pytest.mark.parametrize("size", [28, 32, 64])
-def test_our_resnet_equals_torchvisions_in_outputs_and_gradients(size):
-    ours, plain = resnet34((size, size)).double(), torchvision.models.resnet34()
-    plain.conv1, plain.fc = torch.nn.Conv2d(1, 64, 7, 2, 3, bias=False), torch.nn.Identity()
-    plain.double().load_state_dict(ours.state_dict())
-    inputs = torch.randn(4, 1, size, size).double()
-    outputs = [network(inputs) for network in (ours, plain)]
-    torch.testing.assert_close(*outputs)
-    sum(output.square().sum() for output in outputs).backward()
-    for mine, theirs in zip(ours.parameters(), plain.parameters(), strict=True):
-        torch.testing.assert_close(mine.grad, theirs.grad, rtol=1e-5, atol=1e-6)
+@pytest.mark.parametrize("size", [8, 20, 32, 33, 64])
+def test_a_resnet_that_skips_padding_trains_as_torchvisions_does(size):
+    plain = torchvision.models.resnet34().double()
+    ours = copy.deepcopy(plain)
+    skip_padding(ours, size)
+    assert any(isinstance(layer, PaddingFreeConv) for layer in ours.modules())
+    inputs, outputs = torch.randn(6, 3, size, size).double(), []
+    for network in (ours, plain):
+        before = network(inputs)
+        before.square().mean().backward()
+        torch.optim.SGD(network.parameters(), lr=0.01, weight_decay=0.1).step()
+        outputs.append((before, network(inputs)))
+    torch.testing.assert_close(*outputs, rtol=1e-5, atol=1e-6)
+    assert not torch.allclose(*outputs[0], atol=0.01)
 
 
 class ReplacesEachBatch(SupervisedPlugin):

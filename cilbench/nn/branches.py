@@ -28,7 +28,7 @@ class TwoBranches(Part):
     def fuse(self, old: Tensor, new: Tensor) -> Tensor:
         match self.fusion:
             case "weighted":
-                return self.alpha * new + (1 - self.alpha) * old
+                return old.lerp(new.to(old), self.alpha)
             case "addition":
                 return new + old
             case "concatenation":

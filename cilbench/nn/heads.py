@@ -39,7 +39,9 @@ class CosineHead(Part):
         self.prototypes = torch.cat([self.prototypes[:first], unit]) if first else unit
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.scale * functional.linear(functional.normalize(features), self.prototypes)
+        # There are fewer scores than features to divide.
+        lengths: Tensor = features.norm(dim=1, keepdim=True).clamp(min=1e-12)
+        return functional.linear(features, self.prototypes) * (self.scale / lengths)
 
 
 class CorrectedHead(Part):

@@ -1,5 +1,8 @@
 """torchvision's ResNets on one channel, for images."""
 
+import math
+from itertools import product
+
 import torch
 import torchvision
 from torch import Tensor, nn
@@ -7,29 +10,38 @@ from torch.nn import functional
 
 from ..errors import CilbenchError
 
+STEM_STRIDE = 4
 
-class PaddingFreeConv(nn.Conv2d):
-    """A 3x3 convolution that does not multiply by its padding on maps of up to 2x2.
 
-    There every output sees the whole map, so the layer is one matrix product. With 32x32 inputs
-    that is true of nearly all of a ResNet's weights.
+class PaddingFreeConv(nn.Module):
+    """A padded 3x3 convolution on maps of 1x1 or 2x2, as one matrix product.
+
+    There every output sees the whole map. Weights that would only ever meet padding are dropped:
+    with 32x32 inputs, that is half of a ResNet's.
     """
 
-    def forward(self, maps: Tensor) -> Tensor:
-        height, width = maps.shape[2:]
-        if height > 2 or width > 2:
-            return super().forward(maps)
-        rows, columns = range(0, height, self.stride[0]), range(0, width, self.stride[1])
-        kernels = self.weight.permute(0, 2, 3, 1)
+    def __init__(self, convolution: nn.Conv2d, side: int) -> None:
+        super().__init__()
+        centres = range(0, side, convolution.stride[0])
         taps = [
-            kernels[:, 1 - row : 1 - row + height, 1 - column : 1 - column + width].flatten(1)
-            for row in rows
-            for column in columns
+            (row - centre_row + 1) * 3 + column - centre_column + 1
+            for centre_row, centre_column in product(centres, repeat=2)
+            for row, column in product(range(side), repeat=2)
         ]
-        outputs = functional.linear(maps.permute(0, 2, 3, 1).flatten(1), torch.cat(taps))
-        return outputs.view(len(maps), len(rows), len(columns), self.out_channels).permute(
-            0, 3, 1, 2
-        )
+        used = sorted(set(taps))
+        self.taps, self.side = [used.index(tap) for tap in taps], len(centres)
+        kernels = convolution.weight.detach().flatten(2).transpose(1, 2)
+        self.weight = nn.Parameter(kernels[:, used].contiguous())
+
+    def forward(self, maps: Tensor) -> Tensor:
+        cells, matrix = maps.permute(0, 2, 3, 1).flatten(1), self.weight
+        if self.side > 1:
+            # Unlike slices, unbound taps share one gradient tensor.
+            unbound = matrix.unbind(dim=1)
+            matrix = torch.cat([unbound[tap] for tap in self.taps], dim=1)
+        outputs = functional.linear(cells, matrix.view(-1, cells.shape[1]))
+        grid = outputs.unflatten(1, (-1, self.side, self.side))
+        return grid.contiguous(memory_format=torch.channels_last)
 
 
 def resnet18(shape: tuple[int, ...]) -> nn.Module:
@@ -40,14 +52,24 @@ def resnet34(shape: tuple[int, ...]) -> nn.Module:
     return _for_bytes(torchvision.models.resnet34(), shape)
 
 
-def _for_bytes(resnet: nn.Module, shape: tuple[int, ...]) -> nn.Module:
+def _for_bytes(resnet: torchvision.models.ResNet, shape: tuple[int, ...]) -> nn.Module:
     if len(shape) != 2:
         raise CilbenchError("A ResNet needs images. For a feature table, use --set backbone=mlp.")
     stem = nn.Conv2d(1, 64, kernel_size=7, stride=2, padding=3, bias=False)
     nn.init.kaiming_normal_(stem.weight, mode="fan_out", nonlinearity="relu")
     resnet.conv1, resnet.fc = stem, nn.Identity()
-    resnet.depths = ("layer1", "layer2", "layer3")  # type: ignore[assignment]
-    for layer in resnet.modules():
-        if isinstance(layer, nn.Conv2d) and layer.kernel_size == (3, 3):
-            layer.__class__ = PaddingFreeConv
-    return resnet.to(memory_format=torch.channels_last)
+    resnet.depths = ("layer1", "layer2", "layer3")
+    if shape[0] == shape[1]:
+        skip_padding(resnet, shape[0])
+    network: nn.Module = resnet.to(memory_format=torch.channels_last)
+    return network
+
+
+def skip_padding(resnet: torchvision.models.ResNet, image_size: int) -> None:
+    side = math.ceil(image_size / STEM_STRIDE)
+    for block in [*resnet.layer1, *resnet.layer2, *resnet.layer3, *resnet.layer4]:
+        for name in ("conv1", "conv2"):
+            convolution = getattr(block, name)
+            if side <= 2:
+                setattr(block, name, PaddingFreeConv(convolution, side))
+            side = math.ceil(side / convolution.stride[0])

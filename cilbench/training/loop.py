@@ -186,4 +186,4 @@ class Loop(SupervisedTemplate):
             return outputs
         if self._taught is None:
             self._taught = infer(teacher, batches.samples).to(self.device)
-        return self._taught[batches.latest_positions]
+        return self._taught.index_select(0, batches.latest_positions.to(self.device))
