@@ -50,9 +50,8 @@ class Archive:
             self.members, self.irregular = {}, True
             self._index(self._local_headers(), max_members)
             if not self.members:
-                raise UnreadableSample(
-                    "a damaged zip" if data[:2] == b"PK" else "not an APK"
-                ) from None
+                reason = "a damaged zip" if data[:2] == b"PK" else "not an APK"
+                raise UnreadableSample(reason) from None
         self._distrusted = self.irregular
 
     def read(self, member: Member) -> bytes | memoryview | None:
@@ -100,18 +99,15 @@ class Archive:
             if magic != CENTRAL:
                 raise struct.error("not a central header")
             name_end = position + _CENTRAL.size + name_size
-            member = Member(self.data[name_end - name_size : name_end], *fields, offset)  # type: ignore[call-arg]
-            if _IN_ZIP64 in member:
-                member = _with_zip64(member, self.data[name_end : name_end + extra_size])
+            member = self._member([*fields, offset], name_end, name_size, extra_size)
             yield member._replace(offset=member.offset + shift) if shift else member
             position = name_end + extra_size + comment_size
 
     def _locate_directory(self) -> tuple[int, int, int]:
         """The member count, the directory's position, and how many bytes precede the zip."""
         data = self.data
-        end = data.rfind(
-            END, max(0, len(data) - _END.size - 0xFFFF), len(data) - _END.size + len(END)
-        )
+        latest = len(data) - _END.size
+        end = data.rfind(END, max(0, latest - 0xFFFF), latest + len(END))
         if end < 0:
             raise struct.error("no end record")
         count, size, start, comment_size = _END.unpack_from(data, end)
@@ -146,10 +142,14 @@ class Archive:
         if magic != LOCAL or offset < 0:
             raise struct.error("not a local header")
         name_end = offset + _LOCAL.size + name_size
-        member = Member(self.data[name_end - name_size : name_end], *fields, offset)  # type: ignore[call-arg]
-        if _IN_ZIP64 in member:
-            member = _with_zip64(member, self.data[name_end : name_end + extra_size])
+        member = self._member([*fields, offset], name_end, name_size, extra_size)
         return member, name_end + extra_size
+
+    def _member(self, fields: list[int], name_end: int, name_size: int, extra_size: int) -> Member:
+        member = Member(self.data[name_end - name_size : name_end], *fields)
+        if _IN_ZIP64 in member:
+            return _with_zip64(member, self.data[name_end : name_end + extra_size])
+        return member
 
 
 def _with_zip64(member: Member, extra: bytes) -> Member:

@@ -70,9 +70,8 @@ def _parse(text: str, day_first: bool) -> date:
         return date(*(int(part or 1) for part in match.groups()))
     if match := _YEAR_LAST.fullmatch(text):
         day, month = (match[1], match[3]) if day_first else (match[3], match[1])
-        return datetime.strptime(
-            f"{day} {month} {match[4]}", "%d %m %Y" if len(match[4]) == 4 else "%d %m %y"
-        ).date()
+        form = "%d %m %Y" if len(match[4]) == 4 else "%d %m %y"
+        return datetime.strptime(f"{day} {month} {match[4]}", form).date()
     if match := _DIGITS.fullmatch(text):
         return _from_number(match[1])
     day = parser.parse(text, default=datetime.min, ignoretz=True).date()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
+from itertools import takewhile
 from pathlib import Path
 
 import pandas as pd
@@ -79,12 +80,8 @@ def _describe(paths: Sequence[tuple[str, ...]], readable: list[bool], root: str)
 
 def _shared_depth(folders: list[list[str]]) -> int:
     """How many outer folders, such as an unpacked archive's, merely wrap all the others."""
-    depth = 0
-    while len({tuple(f[: depth + 1]) for f in folders}) == 1 and all(
-        f[depth + 1 :] for f in folders
-    ):
-        depth += 1
-    return depth
+    levels = zip(*(folder[:-1] for folder in folders), strict=False)
+    return len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
 
 
 def accepts(path: Path) -> bool:

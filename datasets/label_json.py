@@ -13,7 +13,7 @@ from cilbench import CilbenchError
 
 from . import columns
 from .delimited import column_key
-from .label import HASH, Label, matching
+from .label_rows import HASH, Label, matching
 
 
 def json_labels(path: Path, opening: str, wanted: Container[str]) -> Iterator[Label]:
@@ -26,9 +26,8 @@ def json_labels(path: Path, opening: str, wanted: Container[str]) -> Iterator[La
                     if digest.lower() in wanted:
                         yield _report_label([digest.lower()], value)
                 return
-            for item in ijson.items(
-                file, "item" if opening[0] == "[" else "", multiple_values=True
-            ):
+            prefix = "item" if opening[0] == "[" else ""
+            for item in ijson.items(file, prefix, multiple_values=True):
                 for report in _reports(item):
                     texts = [str(report[key]) for key in columns.HASHES if key in report]
                     if hashes := matching(texts, wanted):

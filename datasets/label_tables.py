@@ -9,7 +9,7 @@ from cilbench import CilbenchError
 
 from . import columns
 from .delimited import SEPARATORS, Layout, cells, column_key, find_layout, first_lines, open_text
-from .label import HASH, Label, matching
+from .label_rows import HASH, Label, matching
 
 _UNTRUSTED = re.compile("scan|dex|last|analys|update|modif|valid|candid")
 _FAMILY_TAG = re.compile(r"(?:^|,)(?:FAM|UNK):([^|,]+)")

@@ -12,8 +12,8 @@ from cilbench import CilbenchError, Source, family_key, is_family
 
 from .dates import parse_dates
 from .delimited import open_text
-from .label import HASH, Label
 from .label_json import json_labels
+from .label_rows import HASH, Label
 from .label_tables import table_labels
 
 

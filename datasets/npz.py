@@ -13,21 +13,21 @@ from PIL import Image
 from cilbench import SIDES, CilbenchError, Corpus, Pixels, Reader, Source, resize
 
 from . import columns
+from .cells import numbered_rows
 from .dates import parse_dates
 from .labels import with_labels
-from .table import as_feature_rows, numbered_rows
+from .table import as_feature_rows
 
 Arrays = dict[str, NDArray[Any]]
 INPUTS = ("images", "x", "features", "inputs", "data")
+LABELS = (*columns.FAMILIES, *columns.CLASSES)
 IDS = (*columns.IDS, "names", "ids")
 
 
 def read(source: Source) -> Corpus:
     path, settings = source.path, source.settings
     arrays = _joined(_load(path))
-    labels = (
-        (settings.label_column,) if settings.label_column else (*columns.FAMILIES, *columns.CLASSES)
-    )
+    labels = (settings.label_column,) if settings.label_column else LABELS
     inputs = _inputs(arrays, path, settings.image_size)
     if _first(arrays, labels) is None and not source.labels:
         raise CilbenchError(f"{path} needs an array 'family' or 'y', but has: {', '.join(arrays)}.")
@@ -56,11 +56,9 @@ def read_inputs(path: Path, shape: tuple[int, ...]) -> tuple[list[str], NDArray[
         raise CilbenchError(
             f"{path} has samples of shape {inputs.shape[1:]}, but the model takes {shape}."
         )
-    return (
-        numbered_rows(len(inputs))
-        if ids is None or len(ids) != len(inputs)
-        else list(ids.astype(str))
-    ), inputs
+    if ids is None or len(ids) != len(inputs):
+        return numbered_rows(len(inputs)), inputs
+    return list(ids.astype(str)), inputs
 
 
 def _inputs(arrays: Arrays, path: Path, largest_side: int) -> NDArray[Any]:

@@ -7,60 +7,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
-from pyarrow import csv as arrow_csv
 
 from cilbench import CilbenchError, Corpus, Reader, ReadSettings, Source, TableSettings
 
 from . import columns
+from .cells import Table
 from .dates import parse_dates
-from .delimited import Layout, column_key, find_layout, first_lines, has_content, open_text
+from .delimited import column_key
 from .labels import with_labels
-from .numerals import MISSING, read_numbers
-
-
-class Table:
-    """Cells by column. The header is the first line that has one of `landmarks`."""
-
-    def __init__(self, path: Path, landmarks: Sequence[str], lacking: str) -> None:
-        self.path, self.separator = path, ""
-        try:
-            if path.suffix.lower() == ".parquet":
-                cells = pd.read_parquet(path)
-                self.cells = cells.reset_index(drop=not any(cells.index.names))
-            elif layout := find_layout(
-                first_lines(path), lambda keys: bool({*keys} & {*landmarks})
-            ):
-                self.cells, self.separator = _read_text(path, layout), layout.separator
-            else:
-                raise CilbenchError(lacking)
-        except pa.ArrowException as error:
-            raise CilbenchError(f"Cannot read {path}: {str(error)[:300]}") from error
-        self.names = [str(name) for name in self.cells.columns]
-        self.keys = [column_key(name) for name in self.names]
-        if not {*self.keys} & {*landmarks}:
-            raise CilbenchError(lacking)
-        if self.cells.empty:
-            raise CilbenchError(f"{path} has a header but no rows.")
-
-    def text(self, place: int) -> pd.Series:
-        return self.cells.iloc[:, place].astype(str).fillna("").str.strip()
-
-    def ids(self) -> list[str]:
-        place = columns.find(self.keys, columns.IDS)
-        return numbered_rows(len(self.cells)) if place is None else list(self.text(place))
-
-    def numbers(
-        self, places: Sequence[int], settings: ReadSettings
-    ) -> dict[int, NDArray[np.float64]]:
-        """Those of these columns that hold numbers."""
-        cells = {place: self.cells.iloc[:, place] for place in places}
-        typed = [place for place in places if pd.api.types.is_numeric_dtype(cells[place])]
-        texts = {place: cells[place].astype(str) for place in places if place not in typed}
-        numbers = read_numbers(texts, settings.decimal, self.separator == ";", str(self.path))
-        numbers |= {place: cells[place].to_numpy(float, na_value=np.nan) for place in typed}
-        return {place: numbers[place] for place in places if place in numbers}
+from .numerals import MISSING
 
 
 def accepts(path: Path) -> bool:
@@ -99,9 +55,8 @@ def _read(
     if unmatched := ignored - set(table.keys):
         raise CilbenchError(f"{path} has no column '{unmatched.pop()}' to ignore.")
     label = _label_column(table, label_names)
-    samples = pd.DataFrame(
-        {"id": table.ids(), "family": "" if label is None else table.text(label)}
-    )
+    families = "" if label is None else table.text(label)
+    samples = pd.DataFrame({"id": table.ids(), "family": families})
     usable = ["" if key in ignored else key for key in table.keys]
     if (place := columns.find(usable, columns.DATES)) is not None:
         samples["date"] = parse_dates(table.text(place), settings.date_order, str(path))
@@ -154,10 +109,6 @@ def read_features(
     return table.ids(), as_feature_rows(np.column_stack([numbers[place] for place in places]), path)
 
 
-def numbered_rows(count: int) -> list[str]:
-    return [f"row {row + 1}" for row in range(count)]
-
-
 def as_feature_rows(values: NDArray[np.number], path: Path) -> NDArray[np.float32]:
     too_large = np.argwhere(np.abs(values) > np.finfo(np.float32).max)
     if len(too_large):
@@ -169,22 +120,6 @@ def as_feature_rows(values: NDArray[np.number], path: Path) -> NDArray[np.float3
     rows = values.astype(np.float32) + np.float32(0)
     rows[np.isnan(rows)] = np.nan
     return rows
-
-
-def _read_text(path: Path, layout: Layout) -> pd.DataFrame:
-    with open_text(path) as file:
-        lines = (line for number, line in enumerate(file) if number >= layout.lines_before_data)
-        body = "".join(filter(has_content, lines)).encode()
-    places = [str(place) for place in range(len(layout.header))]
-    table: pd.DataFrame = arrow_csv.read_csv(
-        pa.BufferReader(body + b"\n"),
-        arrow_csv.ReadOptions(column_names=places, block_size=2**24),
-        arrow_csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True),
-        arrow_csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string())),
-    ).to_pandas()
-    # Arrow keeps the quotes of a cell that follows a space.
-    stripped = [table[place].str.strip(' "') for place in places]
-    return pd.concat(stripped, axis="columns").set_axis(layout.header, axis="columns")
 
 
 def _label_column(table: Table, ranked_names: list[Sequence[str]]) -> int | None:

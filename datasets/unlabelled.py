@@ -26,9 +26,8 @@ def read(paths: list[Path], encoding: Encoding, settings: ReadSettings) -> Batch
         elif encoding.features and table.accepts(path):
             yield table.read_features(path, encoding.features, settings)
         else:
-            convert = convert or (
-                _extractor(encoding, path) if encoding.features else _imager(encoding)
-            )
+            if convert is None:
+                convert = _extractor(encoding, path) if encoding.features else _imager(encoding)
             yield from _files(path, convert, settings)
 
 
@@ -44,8 +43,8 @@ def _extractor(encoding: Encoding, path: Path) -> Callable[[bytes], NDArray[Any]
     if not known:
         raise CilbenchError(
             f"{path} is no table, and none of this model's columns, such as "
-            f"'{encoding.features[0]}', "
-            "can be extracted from an APK. Give it a table with those columns."
+            f"'{encoding.features[0]}', can be extracted from an APK. "
+            "Give it a table with those columns."
         )
     if others := [name for name in encoding.features if name not in known]:
         log.warning(
