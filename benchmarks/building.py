@@ -145,7 +145,7 @@ def watch(command: list, home: str) -> tuple[float, int]:
 def train_briefly(home: str) -> None:
     """Opens the largest build and takes 20 steps of ResNet-34 at 256x256, in batches of 8."""
     os.environ["CILBENCH_HOME"] = home
-    from cilbench.sweep.jobs import Setup
+    from cilbench.sweep.setups import Setup
 
     class Clock:
         def before_training_iteration(self, strategy, **kwargs) -> None:

@@ -18,7 +18,7 @@ import numpy as np
 import psutil
 
 import cilbench
-from cilbench.results.runs import Listing
+from cilbench.results.index import Listing
 from cilbench.storage import home
 
 CILBENCH = [sys.executable, "-m", "cilbench"]

@@ -7,7 +7,8 @@ import torchvision
 from torch import nn
 
 import cilbench
-from cilbench.sweep.jobs import Job, Setup
+from cilbench.sweep.jobs import Job
+from cilbench.sweep.setups import Setup
 
 with warnings.catch_warnings(action="ignore"):
     from avalanche.benchmarks import nc_benchmark

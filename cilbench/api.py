@@ -41,8 +41,8 @@ def build(
     name: str, source: AnyPath | None = None, *, labels: Names = (), settings: Overrides = None
 ) -> pd.DataFrame:
     """Build a dataset from a corpus, and return its samples per family."""
-    path = None if source is None else Path(source).expanduser()
-    return Overview(build_dataset(name, path, tuple(_paths(labels)), settings or {})).families
+    dataset = build_dataset(name, _optional(source), tuple(_paths(labels)), settings or {})
+    return Overview(dataset).families
 
 
 def inspect(name: str) -> pd.DataFrame:
@@ -54,13 +54,13 @@ def image(file: AnyPath, out: AnyPath | None = None, *, full: bool = False) -> I
     """The byte image of an APK, as datasets hold it or, with `full`, 256 wide and not resized."""
     size = None if full else BuildSettings().image_size
     try:
-        picture = Image.fromarray(registry.load("encoder", "bytes")(Path(file), size))
+        picture = Image.fromarray(registry.load("encoder", "bytes")(_path(file), size))
     except UnreadableSample as error:
         raise CilbenchError(f"Cannot read {file}: {error}.") from error
     if out is not None:
         if Path(out).suffix.lower() != ".png":
             raise CilbenchError(f"The image is a PNG, so {out} must end in .png.")
-        with replacing(Path(out)) as scratch:
+        with replacing(_path(out)) as scratch:
             picture.save(scratch, "PNG")
     return picture
 
@@ -87,12 +87,12 @@ def fulfil(request: Request, show: Callable[[Report], None] | None = None) -> pd
     # These come before the slow imports, so that a mistake is told at once.
     for method in {*request.methods} - {"all"}:
         registry.check("method", method)
-    for kind, name in (("protocol", request.protocol), ("study", request.study)):
-        if name:
-            registry.definition(kind, name)  # type: ignore[arg-type]
-    datasets = [
-        open_dataset(name).card.name for name in request.datasets or catalogue.built() or ["demo"]
-    ]
+    if request.protocol:
+        registry.definition("protocol", request.protocol)
+    if request.study:
+        registry.definition("study", request.study)
+    wanted = request.datasets or catalogue.built() or ["demo"]
+    datasets = [open_dataset(name).card.name for name in wanted]
 
     from .sweep.sweep import Sweep
 
@@ -102,7 +102,7 @@ def fulfil(request: Request, show: Callable[[Report], None] | None = None) -> pd
     runs = sweep.execute()
     if runs:
         _conclude(Report(runs), sweep.out, show)
-    sweep.raise_failures()
+    sweep.failures.raise_any()
     return results_table(runs)
 
 
@@ -116,12 +116,14 @@ def detect(
     show: Callable[[Report], None] | None = None,
 ) -> pd.DataFrame:
     """Cross-validate detectors on a table of malware and benign apps. Returns a row per fold."""
-    from .detection.evaluation import cross_validate
+    from .detection.cross_validation import CrossValidation
 
-    folds, folder = cross_validate(
-        Path(table), _names(models), settings or {}, device, Path(out) if out else None
-    )
-    _conclude(Report(folds=folds), folder, show)
+    names = _names(models)
+    validation = CrossValidation(_path(table), names, settings or {}, device, _optional(out))
+    folds = validation.execute()
+    if folds:
+        _conclude(Report(folds=folds), validation.out, show)
+    validation.failures.raise_any()
     return detection_table(folds)
 
 
@@ -146,8 +148,9 @@ def report(
     Returns a summary row per run.
     """
     contents = Report.of(_paths(folders), against)
+    folder = _optional(out) or _paths(folders)[0] / "report"
     for name in _names(formats):
-        registry.load("report", name).write(contents, Path(out or _paths(folders)[0] / "report"))
+        registry.load("report", name).write(contents, folder)
     return summary_table(contents.runs) if contents.runs else detection_table(contents.folds)
 
 
@@ -162,9 +165,8 @@ def predict(
     """The best families for each APK, image or table row: a row per sample and rank."""
     from .inference import predict_files
 
-    return predict_files(
-        Path(model), _paths(files), top, str(method) if method else None, settings or {}
-    )
+    reference = str(method) if method else None
+    return predict_files(_path(model), _paths(files), top, reference, settings or {})
 
 
 def learn(
@@ -180,14 +182,9 @@ def learn(
     """Add a family to a saved model, and return the path of the new model."""
     from .learning import learn_family
 
+    reference = str(method) if method else None
     return learn_family(
-        Path(model),
-        family,
-        _paths(files),
-        Path(out) if out else None,
-        str(method) if method else None,
-        settings or {},
-        device,
+        _path(model), family, _paths(files), _optional(out), reference, settings or {}, device
     )
 
 
@@ -196,11 +193,11 @@ def benchmark(
 ) -> "Benchmark":
     """A dataset's sessions as an Avalanche benchmark."""
     from .data.stream import Stream
-    from .sweep.jobs import Setup
+    from .sweep.setups import Setup
     from .training.benchmark import Benchmark
 
     setup = Setup.of(dataset, protocol, settings or {})
-    setup.jobs([])
+    setup.check_keys([])
     return Benchmark(Stream(setup.dataset, setup.settings))
 
 
@@ -217,14 +214,14 @@ def strategy(
 
     It takes Avalanche's `plugins`, `evaluator` and `eval_every`.
     """
-    from .devices import choose_devices
-    from .sweep.jobs import Setup
+    from .devices import choose_devices, working_on
     from .sweep.runner import make_strategy
+    from .sweep.setups import Setup
     from .training.meter import Meter
 
     [job] = Setup.of(dataset, protocol, settings or {}).jobs([str(method)])
     chosen = choose_devices(device)[0]
-    with Meter(job.base_model.workload) as meter:
+    with working_on(chosen), Meter(job.base_model.workload) as meter:
         job.base_model.ensure_trained(chosen, [meter])
     return make_strategy(job, chosen, **avalanche_options)
 
@@ -234,4 +231,12 @@ def _names(names: Names) -> builtins.list[str]:
 
 
 def _paths(names: Names) -> builtins.list[Path]:
-    return [Path(name).expanduser() for name in _names(names)]
+    return [_path(name) for name in _names(names)]
+
+
+def _path(path: AnyPath) -> Path:
+    return Path(path).expanduser()
+
+
+def _optional(path: AnyPath | None) -> Path | None:
+    return None if path is None else _path(path)

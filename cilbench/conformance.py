@@ -100,9 +100,8 @@ def works_with_an_avalanche_plugin_and_eval(method: str | Path) -> None:
 
         plugin = ReplayPlugin(mem_size=30)
         strategy = trial.trained(plugins=[plugin])
-        _require(
-            len(set(plugin.storage_policy.buffer.targets)) > 2, "plugins must see every session"
-        )
+        buffered = set(plugin.storage_policy.buffer.targets)
+        _require(len(buffered) > 2, "plugins must see every session")
         metrics = strategy.eval(trial.benchmark().test_stream)
         test = trial.benchmark().stream.sessions[-1].test
         accuracy = (trial.scores(strategy).argmax(dim=1) == test.labels).double().mean()

@@ -1,5 +1,8 @@
 """Which devices to train on."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from .errors import CilbenchError
@@ -20,6 +23,16 @@ def choose_devices(name: str | None) -> list[torch.device]:
             f"There is no device {name}: torch sees {count} GPUs. Use --device cpu."
         )
     return [torch.device("cuda", index) for index in ([int(number)] if number else range(count))]
+
+
+@contextmanager
+def working_on(device: torch.device) -> Iterator[None]:
+    """Repeatable convolutions, and no memory taken on any GPU but this one."""
+    with (
+        torch.cuda.device(device if device.type == "cuda" else -1),
+        torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True),
+    ):
+        yield
 
 
 def describe_device(device: torch.device) -> str:

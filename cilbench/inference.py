@@ -39,12 +39,10 @@ def predict_files(
     if top < 1:
         raise CilbenchError("--top must be at least 1.")
     saved = SavedModel.open(path)
-    names, samples = read_samples(
-        saved.card.encoding, files, layers.validate(ReadSettings, layers.flatten(overrides))
-    )
-    scores, labels = infer(saved.load("model", method), samples).sort(
-        dim=1, descending=True, stable=True
-    )
+    settings = layers.validate(ReadSettings, layers.flatten(overrides))
+    names, samples = read_samples(saved.card.encoding, files, settings)
+    outputs = infer(saved.load("model", method), samples)
+    scores, labels = outputs.sort(dim=1, descending=True, stable=True)
     top = min(top, scores.shape[1])
     if saved.card.synthetic:
         log.info("This model was trained on synthetic data.")

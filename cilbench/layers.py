@@ -37,9 +37,8 @@ def flatten(nested: Mapping[Any, Any] | None, prefix: str = "") -> Layer:
         if isinstance(value, Mapping):
             layer |= flatten(value, f"{key}.")
         else:
-            layer[key] = (
-                value.lower() if isinstance(value, str) and not key.startswith(_VERBATIM) else value
-            )
+            is_name = isinstance(value, str) and not key.startswith(_VERBATIM)
+            layer[key] = value.lower() if is_name else value
     return layer
 
 

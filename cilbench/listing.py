@@ -11,11 +11,9 @@ def entries(kind: str) -> dict[str, str]:
     """A description per name."""
     match kind.lower():
         case "methods":
-            return {name: registry.describe("method", name) for name in registry.names("method")}
+            return _docstrings("method")
         case "detectors":
-            return {
-                name: registry.describe("detector", name) for name in registry.names("detector")
-            }
+            return _docstrings("detector")
         case "datasets":
             built, named = catalogue.built(), catalogue.named()
             return {
@@ -28,6 +26,10 @@ def entries(kind: str) -> dict[str, str]:
         case "studies":
             return _descriptions("study")
     raise unknown("kind", kind, KINDS)
+
+
+def _docstrings(kind: registry.Plugin) -> dict[str, str]:
+    return {name: registry.describe(kind, name) for name in registry.names(kind)}
 
 
 def _descriptions(kind: registry.Definition) -> dict[str, str]:

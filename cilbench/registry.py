@@ -72,6 +72,9 @@ def _method_in(path: Path, source: bytes) -> type:
     module = ModuleType(f"cilbench_file_{path.stem}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
+    # Last on the path, so that its neighbours can be imported but hide no installed package.
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
     linecache.checkcache(str(path))
     exec(compile(source, path, "exec"), vars(module))
     classes = [

@@ -1,47 +1,65 @@
-"""Hashes of source code, so that an edit never meets a result made before it."""
+"""Which code made a result: versions, and hashes of source, so that no edit meets a stale run."""
 
 import hashlib
 import inspect
+import platform
+import textwrap
 from collections.abc import Iterable
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from . import registry
+from .imports import gather_helpers
 
 _CORE = Path(__file__).parent
 _TRAINING_CORE = (
+    "config.py",
+    "data/resize.py",
     "data/samples.py",
     "data/scaling.py",
     "data/schedules.py",
+    "data/splits.py",
     "data/stream.py",
     "nn/*.py",
     "training/*.py",
 )
 
 
+def versions(*packages: str) -> dict[str, str]:
+    installed = {name: version(name) for name in ("cilbench", "torch", *packages)}
+    return {"python": platform.python_version()} | installed
+
+
 def backbone_digest(name: str) -> str:
-    return _digest([_source(registry.load("backbone", name))])
+    return _digest([registry.load("backbone", name)])
 
 
 def method_digest(method: type, backbone: str) -> str:
-    """Covers the files of the method and its parents, the backbone, and the training core."""
     parents = [base for base in method.__mro__ if hasattr(base, "learn")]
-    return _digest([_core_digest(), backbone_digest(backbone), *map(_source, parents)])
+    return _digest([registry.load("backbone", backbone), *parents])
 
 
 def detector_digest(detector: type) -> str:
-    """Covers the folder of each class that it extends, since detectors share helpers."""
-    parents = [base for base in detector.__mro__ if hasattr(base, "fit")]
-    folders = {Path(inspect.getfile(base)).parent for base in parents}
-    texts = sorted(path.read_text("utf-8") for folder in folders for path in folder.glob("*.py"))
-    return _digest([_core_digest(), *texts])
+    return _digest([base for base in detector.__mro__ if hasattr(base, "fit")])
+
+
+def _digest(definitions: Iterable[Any]) -> str:
+    """Covers the training core, the definitions' files, and the helpers that those import."""
+    texts = [_core_text()]
+    helpers: dict[str, str] = {}
+    for definition in definitions:
+        texts.append(_source(definition))
+        package = getattr(inspect.getmodule(definition), "__package__", None) or ""
+        gather_helpers(texts[-1], package, helpers)
+    return hashlib.sha256("\0".join([*texts, *helpers.values()]).encode()).hexdigest()[:16]
 
 
 @cache
-def _core_digest() -> str:
+def _core_text() -> str:
     paths = [path for pattern in _TRAINING_CORE for path in sorted(_CORE.glob(pattern))]
-    return _digest(path.read_text(encoding="utf-8") for path in paths)
+    return "\0".join(path.read_text(encoding="utf-8") for path in paths)
 
 
 @cache
@@ -51,8 +69,5 @@ def _source(definition: Any) -> str:
         return inspect.getsource(inspect.getmodule(definition))  # type: ignore[arg-type]
     except (OSError, TypeError):
         members = vars(definition).values() if isinstance(definition, type) else [definition]
-        return "".join(inspect.getsource(each) for each in members if inspect.isfunction(each))
-
-
-def _digest(texts: Iterable[str]) -> str:
-    return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:16]
+        functions = filter(inspect.isfunction, members)
+        return "".join(textwrap.dedent(inspect.getsource(function)) for function in functions)

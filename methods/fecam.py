@@ -19,10 +19,8 @@ class FeCAM(Strategy):
 
     def start(self, base: Samples) -> None:
         width = self.head(LinearHead).width
-        self.model.head, self.pooled_scatter = (
-            MahalanobisHead(width),
-            torch.zeros(width, width).double(),
-        )
+        self.model.head = MahalanobisHead(width)
+        self.pooled_scatter = torch.zeros(width, width).double()
         self.learn(base)
 
     def learn(self, new: Samples) -> None:

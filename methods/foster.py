@@ -70,16 +70,12 @@ class Foster(Rehearsal):
         self.model = previous.requires_grad_(True)
         self.grow_head()
         weights = self.family_weights(samples, self.config.compression_beta)
-        return Stage(
-            samples,
-            self.config.model_copy(
-                update={"epochs": self.config.compression_epochs, "weight_decay": 0}
-            ),
-            lambda batch: distillation(
-                batch.scores, batch.teacher, self.config.temperature, weights
-            ),
-            teacher=boosted,
-        )
+        recipe = {"epochs": self.config.compression_epochs, "weight_decay": 0}
+
+        def loss(batch: Batch) -> Tensor:
+            return distillation(batch.scores, batch.teacher, self.config.temperature, weights)
+
+        return Stage(samples, self.config.model_copy(update=recipe), loss, teacher=boosted)
 
     def family_weights(self, samples: Samples, beta: float) -> Tensor:
         """The inverse of each family's effective number of samples, scaled to a mean of 1."""

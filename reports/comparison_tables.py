@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 
-from cilbench import HARDLY_LEARNED, Comparison, Entry
+from cilbench import Comparison, Entry
 from cilbench.results import metrics, statistics
 
 from . import published as paper
+from .rows import SESSIONS_TITLE, averages, blocks, by_session, estimates, notes, padded
 from .table import Cell, Row, Table, estimate, mark_best, number
-
-SESSIONS_TITLE = "Accuracy in each session (%)"
 
 
 def tables(comparison: Comparison) -> list[Table]:
@@ -16,68 +15,12 @@ def tables(comparison: Comparison) -> list[Table]:
     return [table for table in found if table.rows]
 
 
-def label(entry: Entry) -> Cell:
-    return Cell(entry.label + " †" * entry.hardly_learns_added)
-
-
-def by_session(entry: Entry, count: int, form: str = ".2f") -> Row:
-    cells = [number(value, form) for value in entry.curve("top1")]
-    return cells + [Cell("") for _ in range(count - len(cells))]
-
-
-def blocks(comparison: Comparison, row: Callable[[Entry], Row]) -> tuple[list[Row], list[Row]]:
-    """The methods' rows and the bounds', which do not compete for the best."""
-    methods, bounds = (
-        [
-            [label(entry), *row(entry)]
-            for entry in comparison.entries
-            if (entry.record.role == "bound") == is_bound
-        ]
-        for is_bound in (False, True)
-    )
-    return methods, bounds
-
-
-def notes(comparison: Comparison) -> list[str]:
-    entries = comparison.entries
-    counts = sorted({len(entry.runs) for entry in entries})
-    seeds = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else str(counts[0])
-    found = ["One seed." if seeds == "1" else f"Means over {seeds} seeds; ± is the 95% interval."]
-    if any(entry.hardly_learns_added for entry in entries):
-        found.append(
-            "† Hardly learns the added families: "
-            f"its last macro recall on them is under {HARDLY_LEARNED:.0f}%."
-        )
-    if has_twins(comparison):
-        share = entries[0].mean("twin_share")
-        found.append(
-            f"{share:.1f}% of the test samples have a twin in training; "
-            "'No twins' is the average without them."
-        )
-    if comparison.record.periods:
-        found.append("Each period is tested on the next. AUT is the area under time.")
-    return found
-
-
-def has_twins(comparison: Comparison) -> bool:
-    return any(entry.mean("twin_share") > 0 for entry in comparison.entries)
-
-
-def averages(comparison: Comparison) -> dict[str, str]:
-    """Headings and summary figures: the average, and what must stand beside it for this data."""
-    timeline = {"AUT": "aut_top1", "AUT (F1)": "aut_macro_f1"} if comparison.record.periods else {}
-    twins = {"No twins": "average_no_twin_top1"} if has_twins(comparison) else {}
-    return {"Avg": "average_top1"} | twins | timeline
-
-
 def accuracy(comparison: Comparison) -> Table:
     """The form of the paper's Tables 2 to 4."""
     columns, figures, reference = comparison.sessions, averages(comparison), comparison.reference
 
     def row(entry: Entry) -> Row:
-        cells = by_session(entry, len(columns)) + [
-            estimate(entry.values(name)) for name in figures.values()
-        ]
+        cells = by_session(entry, len(columns)) + estimates(entry, figures)
         if reference is None:
             return cells
         gain = metrics.mean(_gains(reference, entry))
@@ -90,7 +33,7 @@ def accuracy(comparison: Comparison) -> Table:
         [Cell(f"{each.row} (published)"), *map(number, [*each.sessions, each.average])]
         for each in paper.published(comparison)
     ]
-    printed = [row + [Cell("") for _ in header[len(row) :]] for row in printed]
+    printed = [padded(row, len(header)) for row in printed]
     remarks = notes(comparison) + [paper.NOTE] * bool(printed)
     if reference:
         remarks.append(f"Imprv. is the average of {reference.label} minus the method's.")
@@ -101,9 +44,8 @@ def accuracy(comparison: Comparison) -> Table:
         header,
         [methods, bounds, printed],
         remarks,
-        1,
-        SESSIONS_TITLE,
-        len(columns),
+        span_title=SESSIONS_TITLE,
+        span=len(columns),
     )
 
 
@@ -117,9 +59,7 @@ def at_a_glance(comparison: Comparison) -> Table:
     }
 
     def row(entry: Entry) -> Row:
-        return by_session(entry, len(columns), ".1f") + [
-            estimate(entry.values(name)) for name in figures.values()
-        ]
+        return by_session(entry, len(columns), ".1f") + estimates(entry, figures)
 
     remarks = [
         "Avg, PD and Top-5 are means over sessions; Added is the added families' last macro recall."
@@ -132,9 +72,8 @@ def at_a_glance(comparison: Comparison) -> Table:
         header,
         rows,
         remarks + notes(comparison),
-        1,
-        "Top-1 by session (%)",
-        len(columns),
+        span_title="Top-1 by session (%)",
+        span=len(columns),
     )
 
 
@@ -184,9 +123,7 @@ def _summary(
     figures: dict[str, str],
     best: Callable[[list[float]], float],
 ) -> Table:
-    methods, bounds = blocks(
-        comparison, lambda entry: [estimate(entry.values(each)) for each in figures.values()]
-    )
+    methods, bounds = blocks(comparison, lambda entry: estimates(entry, figures))
     mark_best(methods, range(1, 1 + len(figures)), best)
     caption = f"{subject} on {comparison.title}"
     return Table(

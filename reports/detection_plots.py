@@ -16,13 +16,11 @@ CLASSES = ["Benign", "Malware"]
 
 
 def figures(detection: Detection) -> list[Figure]:
-    trained_in_epochs = detection.models[detection.featured][0].record.history
-    return [curves(detection), _confusions(detection)] + [_learning(detection)] * bool(
-        trained_in_epochs
-    )
+    found = [_curves(detection), _confusions(detection)]
+    return [*found, _learning(detection)] if detection.record.history else found
 
 
-def curves(detection: Detection) -> Figure:
+def _curves(detection: Detection) -> Figure:
     def draw(canvas: Canvas) -> None:
         left, right = canvas.subplots(1, 2)
         for label, style in zip(detection.models, line_styles(len(detection.models)), strict=True):

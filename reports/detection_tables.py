@@ -94,9 +94,8 @@ def per_class(detection: Detection) -> Table:
 def stages(predictions: pd.DataFrame) -> dict[str, pd.Series]:
     """The scores after each chosen number of epochs that every fold reached, and in the end."""
     snapshots = predictions.filter(like="score_").dropna(axis="columns")
-    return {str(name).removeprefix("score_"): scores for name, scores in snapshots.items()} | {
-        "final": predictions["score"]
-    }
+    by_epochs = {str(name).removeprefix("score_"): scores for name, scores in snapshots.items()}
+    return by_epochs | {"final": predictions["score"]}
 
 
 def times(detection: Detection) -> Table:

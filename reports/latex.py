@@ -1,10 +1,10 @@
 """LaTeX tables for \\input, which need the packages booktabs and graphicx, and PDF figures."""
 
 import unicodedata
-from importlib import resources
+from functools import cache
 from pathlib import Path
 
-from jinja2 import Environment
+from jinja2 import Environment, PackageLoader, Template
 
 from cilbench import Report, write_text
 
@@ -40,16 +40,18 @@ def write(report: Report, folder: Path) -> Path:
 
 
 def save(table: Table, folder: Path) -> Path:
+    return write_text(folder / f"{table.name}.tex", _template().render(parts=table.parts()))
+
+
+@cache
+def _template() -> Template:
+    delimiters = "<%", "%>", "<<", ">>", "<#", "#>"
+    loader = PackageLoader("cilbench.reports")
     environment = Environment(
-        "<%", "%>", "<<", ">>", "<#", "#>", trim_blocks=True, keep_trailing_newline=True
+        *delimiters, loader=loader, trim_blocks=True, keep_trailing_newline=True
     )
     environment.filters |= {"tex": escape, "cell": _cell}
-    template = (
-        resources.files("cilbench.reports").joinpath("templates/table.tex.jinja").read_text("utf-8")
-    )
-    return write_text(
-        folder / f"{table.name}.tex", environment.from_string(template).render(parts=table.parts())
-    )
+    return environment.get_template("table.tex.jinja")
 
 
 def escape(text: str) -> str:

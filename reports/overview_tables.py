@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from cilbench import Comparison, Entry
 
 from . import published as paper
-from .comparison_tables import SESSIONS_TITLE, averages, by_session, label, notes
+from .rows import SESSIONS_TITLE, averages, by_session, estimates, label, notes
 from .table import Cell, Row, Table, estimate, mark_best, number
 
 
@@ -26,19 +26,19 @@ def degradation(comparisons: Sequence[Comparison]) -> Table:
     groups: list[dict[str, Row]] = [
         defaultdict(lambda: [Cell("-") for _ in comparisons]) for _ in range(3)
     ]
+    methods, bounds, printed = groups
     for column, comparison in enumerate(comparisons):
         for entry in comparison.entries:
-            groups[entry.record.role == "bound"][entry.label][column] = estimate(
-                entry.values("average_pd")
-            )
+            group = bounds if entry.record.role == "bound" else methods
+            group[entry.label][column] = estimate(entry.values("average_pd"))
         for each in paper.published(comparison):
-            groups[2][f"{each.row} (published)"][column] = number(each.pd)
+            printed[f"{each.row} (published)"][column] = number(each.pd)
     blocks = [[[Cell(name), *cells] for name, cells in group.items()] for group in groups]
     mark_best(blocks[0], range(1, 1 + len(comparisons)), min)
     remarks = [
         f"{each.name}{each.title.removeprefix(each.identity.dataset)}: {notes(each)[0]}"
         for each in comparisons
-    ] + [paper.NOTE] * bool(blocks[2])
+    ] + [paper.NOTE] * bool(printed)
     header = ["Method", *(comparison.name for comparison in comparisons)]
     return Table(
         "pd",
@@ -46,9 +46,8 @@ def degradation(comparisons: Sequence[Comparison]) -> Table:
         header,
         blocks,
         remarks,
-        1,
-        "PD (%)",
-        len(comparisons),
+        span_title="PD (%)",
+        span=len(comparisons),
     )
 
 
@@ -65,7 +64,7 @@ def study(comparison: Comparison) -> Table:
                 label(entry),
                 *(Cell(entry.identity.levels.get(axis, "")) for axis in axes),
                 *by_session(entry, len(columns)),
-                *(estimate(entry.values(name)) for name in figures.values()),
+                *estimates(entry, figures),
             ]
             for entry in entries
         ]
@@ -88,9 +87,9 @@ def study(comparison: Comparison) -> Table:
         ["Method", *axes, *columns, *figures],
         [*blocks, printed],
         notes(comparison) + [paper.NOTE] * bool(printed),
-        1 + len(axes),
-        SESSIONS_TITLE,
-        len(columns),
+        labels=1 + len(axes),
+        span_title=SESSIONS_TITLE,
+        span=len(columns),
     )
 
 

@@ -18,32 +18,24 @@ def write(report: Report, folder: Path) -> Path:
 
 
 def write_results(report: Report, folder: Path) -> Path:
+    if not report.runs:
+        return save(detection_table(report.folds), folder / "results.csv")
     if report.folds:
-        detection = save(
-            detection_table(report.folds),
-            folder / ("detection.csv" if report.runs else "results.csv"),
-        )
-        if not report.runs:
-            return detection
+        save(detection_table(report.folds), folder / "detection.csv")
     save(summary_table(report.runs), folder / "summary.csv")
     return save(results_table(report.runs), folder / "results.csv")
 
 
 def save(frame: pd.DataFrame, path: Path) -> Path:
     texts = frame.select_dtypes(exclude=["number", "bool"]).columns
-    safe = frame.assign(**{name: frame[name].map(_as_text) for name in texts}).rename(
-        columns=_as_text
-    )
-    return write_text(path, safe.to_csv(index=False, lineterminator="\n"))
+    safe = frame.assign(**{name: frame[name].map(_as_text) for name in texts})
+    return write_text(path, safe.rename(columns=_as_text).to_csv(index=False, lineterminator="\n"))
 
 
 def _as_text(value: Any) -> Any:
     """A spreadsheet would run text that starts like a formula."""
-    return (
-        f"'{value}"
-        if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-        else value
-    )
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula else value
 
 
 def _frame(table: Table) -> pd.DataFrame:

@@ -24,7 +24,7 @@ def imported_by(*arguments):
     return {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
 
 
-@pytest.mark.parametrize("command", ["--help", "list"])
+@pytest.mark.parametrize("command", ["--help", "--version", "list"])
 def test_help_and_list_import_nothing_heavy(command):
     modules = imported_by(command)
     assert "typer" in modules

@@ -63,6 +63,18 @@ def test_every_model_and_ablation_runs_and_is_reported(cli, tmp_path):
     compile_latex(tmp_path / "out" / "report")
 
 
+def test_a_failing_detector_is_reported_and_the_others_finish(cli, monkeypatch):
+    def exhaust(detector, training):
+        raise MemoryError
+
+    monkeypatch.setattr(ImdpHdl, "fit", exhaust)
+    apps().to_csv("apps.csv", index=False)
+    code, out, err = cli("detect", "apps.csv", "--model", "imdp-hdl", "--model", "knn")
+    assert code == 1
+    assert "imdp-hdl: Out of memory" in err
+    assert "k-NN" in out
+
+
 def test_equal_inputs_share_a_fold_and_contradictions_cap_the_accuracy(tmp_path):
     distinct = apps().drop_duplicates()
     flipped = distinct[:20].assign(

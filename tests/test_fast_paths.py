@@ -10,7 +10,7 @@ from avalanche.core import SupervisedPlugin
 import cilbench
 from cilbench import Samples, infer
 from cilbench.nn.resnet import PaddingFreeConv, skip_padding
-from cilbench.nn.reuse import Scorer
+from cilbench.nn.reuse import SessionScorer
 from cilbench.training.batches import Batches
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -55,12 +55,12 @@ def test_reused_features_score_as_fresh_ones(method, toy, quickly):
         cilbench.strategy(method, toy, settings=quickly | {"rate": 0.1}),
         cilbench.benchmark(toy),
     )
-    scorer, stream = Scorer(), benchmark.stream
+    scorer, stream = SessionScorer(), benchmark.stream
     for experience, session in zip(benchmark.train_stream, stream.sessions, strict=True):
         strategy.train(experience)
         chunks = session.test.split_at_labels(stream.ends)
         scores = scorer(strategy.model, chunks)
-        assert scores.equal(Scorer()(strategy.model, chunks))
+        assert scores.equal(SessionScorer()(strategy.model, chunks))
         torch.testing.assert_close(
             scores, infer(copy.deepcopy(strategy.model), session.test), rtol=1e-4, atol=1e-4
         )

@@ -72,3 +72,19 @@ def test_a_task_that_dies_is_reported(toy, quickly, monkeypatch):
     dying.write_text(dying.read_text() + "        import os; os._exit(9)\n")
     with pytest.raises(CilbenchError, match="died or was cancelled"):
         cilbench.run(dying, toy, settings=quickly | CLUSTER, executor="slurm")
+
+
+def test_a_repeated_command_waits_for_the_tasks_in_the_queue(toy, quickly, monkeypatch, tmp_path):
+    def stop(jobs):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("cilbench.sweep.slurm.POLL_SECONDS", 1)
+    options = {"settings": quickly | CLUSTER, "executor": "slurm", "out": "out"}
+    with monkeypatch.context() as patch:
+        patch.setattr("cilbench.sweep.slurm._as_they_end", stop)
+        with pytest.raises(KeyboardInterrupt):
+            cilbench.run("replay", toy, **options)
+    monkeypatch.setattr("cilbench.sweep.slurm.LARGEST_ARRAY", 1)
+    methods = ["replay", "simplecil", "lwf"]
+    assert set(cilbench.compare(methods, toy, **options)["method"]) == set(methods)
+    assert len(list(tmp_path.glob("out/slurm/*_submitted.pkl"))) == 1 + len(methods)

@@ -1,4 +1,5 @@
 import errno
+import importlib
 import json
 import subprocess
 import sys
@@ -33,6 +34,12 @@ def epochs(monkeypatch):
 
     monkeypatch.setattr(Loop, "training_epoch", counted)
     return Counter
+
+
+def method_that(statement):
+    path = cilbench.new_method("custom")
+    path.write_text(path.read_text() + f"        {statement}\n")
+    return path
 
 
 def scores(out):
@@ -87,6 +94,26 @@ def test_finished_work_is_skipped_and_a_change_is_never_stale_nor_destructive(
     assert not pd.read_csv("out/results.csv").duplicated(["variant", "session"]).any()
 
 
+def test_an_edit_to_a_helper_of_a_helper_makes_a_run_stale(toy, quickly, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    (tmp_path / "lab_tools").mkdir()
+    (tmp_path / "lab_tools" / "__init__.py").write_text("from . import signs\n")
+    signs = tmp_path / "lab_tools" / "signs.py"
+    signs.write_text("SIGN = 1\n")
+    method = method_that("import lab_tools; self.model.head.scale = lab_tools.signs.SIGN")
+
+    def accuracy():
+        return cilbench.run(method, toy, settings=quickly, out="out")["top1"].mean()
+
+    assert accuracy() > 90
+    signs.write_text("SIGN = -1\n")
+    assert accuracy() > 90, "the old module is still the one that runs"
+    importlib.reload(sys.modules["lab_tools.signs"])
+    assert accuracy() < 10
+    assert len(list(tmp_path.glob("out/runs/*/run.json"))) == 2
+
+
 def test_dry_run_lists_what_is_cached_and_trains_nothing(toy, quickly, epochs):
     cilbench.run("simplecil", toy, settings=quickly, out="out")
     epochs.done = 0
@@ -101,14 +128,8 @@ def test_dry_run_lists_what_is_cached_and_trains_nothing(toy, quickly, epochs):
     assert epochs.done == 0
 
 
-def failing_method(statement):
-    path = cilbench.new_method("failing")
-    path.write_text(path.read_text() + f"        {statement}\n")
-    return path
-
-
 def test_failures_are_reported_and_the_others_finish(cli, toy):
-    methods = [failing_method("raise torch.OutOfMemoryError"), "finetune", "simplecil"]
+    methods = [method_that("raise torch.OutOfMemoryError"), "finetune", "simplecil"]
     arguments = [word for method in methods for word in ("--method", method)]
     code, out, err = cli(
         "compare",
@@ -149,7 +170,7 @@ def test_parallel_jobs_equal_serial_ones_and_survive_a_dying_worker(toy, quickly
     methods = ["replay", "protomal", "joint"]
     with pytest.raises(CilbenchError, match=r"(?s)1 failed.*process died"):
         cilbench.compare(
-            [*methods, failing_method("import os; os._exit(9)")],
+            [*methods, method_that("import os; os._exit(9)")],
             toy,
             settings=quickly,
             out="parallel",
@@ -158,6 +179,14 @@ def test_parallel_jobs_equal_serial_ones_and_survive_a_dying_worker(toy, quickly
     cache.prune(0)
     cilbench.compare(methods, toy, settings=quickly, out="serial")
     assert scores("parallel") == scores("serial")
+
+
+def test_parallel_jobs_are_dealt_over_every_device(toy, quickly, monkeypatch, tmp_path):
+    devices = [torch.device("cpu", 0), torch.device("cpu", 1)]
+    monkeypatch.setattr("cilbench.sweep.sweep.choose_devices", lambda name: devices)
+    method = method_that("open(f'used {self.device.index}', 'a').close()")
+    cilbench.run(method, toy, settings=quickly, seeds=4, jobs=2)
+    assert sorted(path.name for path in tmp_path.glob("used *")) == ["used 0", "used 1"]
 
 
 def test_random_kills_change_no_result():

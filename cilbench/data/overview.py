@@ -2,18 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from PIL import Image, ImageDraw
 
-from ..storage import replacing
+from .contact_sheet import contact_sheet
 from .dataset import Dataset
 from .families import by_size
-from .resize import resize
-
-TILE, TILES_PER_FAMILY, MARGIN, GAP = 64, 10, 150, 4
 
 
 @dataclass(frozen=True)
@@ -31,9 +26,8 @@ class Overview:
     @cached_property
     def _sides(self) -> pd.DataFrame:
         samples = self.dataset.samples
-        return pd.crosstab(samples["family"], samples["split"]).filter(
-            ["train", "validation", "test"]
-        )
+        counts = pd.crosstab(samples["family"], samples["split"])
+        return counts.filter(["train", "validation", "test"])
 
     @cached_property
     def _years(self) -> pd.DataFrame:
@@ -66,29 +60,10 @@ class Overview:
             "skipped": {reason: by_size(families).to_dict() for reason, families in skipped},
             "notes": card.notes,
             "folder": str(self.dataset.folder),
-            "contact_sheet": str(self.contact_sheet()) if self.dataset.holds_images else None,
+            "contact_sheet": str(contact_sheet(self.dataset))
+            if self.dataset.holds_images
+            else None,
         }
-
-    def contact_sheet(self) -> Path:
-        """A row of byte images per family."""
-        path, card = self.dataset.folder / "sheet" / "contact-sheet.png", self.dataset.card
-        if path.exists():
-            return path
-        step = TILE + GAP
-        size = (MARGIN + TILES_PER_FAMILY * step, 24 + len(self.families) * step)
-        sheet = Image.new("L", size, "white")
-        draw = ImageDraw.Draw(sheet)
-        draw.text((GAP, GAP), card.name + " (synthetic)" * card.synthetic, font_size=14)
-        rows = self.dataset.samples.groupby("family").groups
-        for line, family in enumerate(self.families.index):
-            top = 24 + line * step
-            draw.text((GAP, top + TILE // 3), family[:20], font_size=12)
-            for column, row in enumerate(rows[family][:TILES_PER_FAMILY]):
-                tile = Image.fromarray(resize(self.dataset.inputs[row], TILE))
-                sheet.paste(tile, (MARGIN + column * step, top))
-        with replacing(path) as scratch:
-            sheet.save(scratch, "PNG", compress_level=1)
-        return path
 
     def __str__(self) -> str:
         facts = self.facts

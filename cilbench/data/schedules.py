@@ -40,9 +40,8 @@ def by_family(samples: pd.DataFrame, settings: Settings) -> Schedule:
     if order == "shuffled":
         np.random.RandomState(settings.seed).shuffle(families)
     elif order == "date":
-        families = list(
-            samples.groupby("family")["date"].min()[families].sort_values(kind="stable").index
-        )
+        debuts = samples.groupby("family")["date"].min()
+        families = list(debuts[families].sort_values(kind="stable").index)
     table = _labelled(samples, families)
     train, test = (table[table["split"] == side] for side in ("train", settings.evaluate))
     if settings.evaluate == "validation" and test.empty:
@@ -61,10 +60,8 @@ def by_period(samples: pd.DataFrame, settings: Settings) -> Schedule:
             "A timeline needs dates. Build the dataset with --labels FILE that has them."
         )
     periods = samples["date"].dt.to_period(str(settings.period)[0].upper())
-    debuts = (
-        periods.groupby(samples["family"]).min().sort_index(key=lambda names: names.str.casefold())
-    )
-    debuts = debuts.sort_values(kind="stable")
+    debuts = periods.groupby(samples["family"]).min()
+    debuts = debuts.sort_index(key=lambda names: names.str.casefold()).sort_values(kind="stable")
     # The base session reaches at least to the second family: one alone teaches nothing.
     first = max(debuts.iloc[0] + settings.base_periods - 1, debuts.iloc[:2].max())
     calendar = pd.period_range(first, periods.max())

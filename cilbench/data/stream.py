@@ -73,16 +73,11 @@ class Stream:
             return Samples(array, torch.tensor(rows), torch.tensor(labels))
 
         train = samples(self.train_table)
-        return [
-            Session(
-                range(first, end),
-                train[(train.labels >= first) & (train.labels < end)],
-                samples(test),
-            )
-            for (first, end), test in zip(
-                pairwise([0, *self.ends]), self.schedule.tests, strict=True
-            )
-        ]
+        sessions = []
+        for (first, end), test in zip(pairwise([0, *self.ends]), self.schedule.tests, strict=True):
+            is_new = (train.labels >= first) & (train.labels < end)
+            sessions.append(Session(range(first, end), train[is_new], samples(test)))
+        return sessions
 
     def has_twin(self, session: Session) -> NDArray[np.bool_]:
         """Which of a session's test samples equal an input that has been trained on by then."""

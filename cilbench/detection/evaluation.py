@@ -1,93 +1,29 @@
-"""Cross-validates detectors. Whatever is fitted, the scaling too, sees a training fold alone."""
+"""One detector on each fold. Whatever is fitted, the scaling too, sees a training fold alone."""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from time import perf_counter
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 from filelock import FileLock
 
-from .. import layers, registry
 from ..data.scaling import Scaling
-from ..devices import choose_devices, describe_device
-from ..errors import CilbenchError, unknown
+from ..devices import describe_device
+from ..errors import CilbenchError
 from ..models import MODEL, Encoding, ModelCard, save_model
 from ..nn.heads import Probabilities
 from ..nn.network import Network
-from ..progress import log, progress_bar
 from ..results.detections import FoldRecord, FoldRun
-from ..results.runs import PREDICTIONS, RECORD, Identity, Listing, versions
-from ..sources import detector_digest
+from ..results.index import Identity, Listing
+from ..results.runs import PREDICTIONS, RECORD
+from ..sources import detector_digest, versions
 from ..storage import fingerprint, replacing, write_text
 from .detector import Detector, Fitted, Positions, Training
-from .problem import DetectionSettings, Problem
-
-GROUPS = {"all": ("baseline", "proposed"), "ablation": ("proposed", "ablation")}
+from .problem import Problem
 
 
-def cross_validate(
-    table: Path,
-    models: Sequence[str],
-    overrides: Mapping[str, Any],
-    device: str | None,
-    out: Path | None,
-) -> tuple[list[FoldRun], Path]:
-    """The runs, and the folder that they are in. Finished folds are not repeated."""
-    classes, given = _chosen(models), layers.flatten(overrides)
-    shared = {key: given.pop(key) for key in DetectionSettings.model_fields if key in given}
-    layers.check_own_keys(
-        given,
-        {name: detector.config_class for name, detector in classes.items()},
-        DetectionSettings.model_fields,
-    )
-    settings = layers.validate(DetectionSettings, shared)
-    parts = {
-        name: layers.method_part(given, name, each.config_class) for name, each in classes.items()
-    }
-    detectors = {
-        name: each(layers.validate(each.config_class, parts[name]))
-        for name, each in classes.items()
-    }
-    problem = Problem(table, settings)
-    out = out or Path("results", f"{problem.name}-detection")
-    folds, runs = problem.folds(), []
-    with progress_bar("Cross-validating", len(detectors) * len(folds)) as bar:
-        for name, detector in detectors.items():
-            changes = layers.spell_values(settings, {"duplicates", "folds"} & shared.keys())
-            changes |= layers.spell_values(detector.config, parts[name])
-            identity = Identity(
-                dataset=problem.name,
-                protocol="detection",
-                method=name,
-                changes=changes,
-                seed=settings.seed,
-            )
-            evaluation = _Evaluation(problem, detector, identity, choose_devices(device)[0], out)
-            for number, (train, test) in enumerate(folds):
-                bar.set_description_str(f"{name}, fold {number}", refresh=False)
-                runs.append(evaluation.fold(number, train, test))
-                bar.update()
-            if detector.is_saved:
-                log.info(f"{name}, trained on every row, is {evaluation.final_model()}")
-    return runs, out
-
-
-def _chosen(models: Sequence[str]) -> dict[str, type[Detector]]:
-    installed, classes = registry.names("detector"), {}
-    for model in map(str.lower, models):
-        if model not in (*installed, *GROUPS):
-            raise unknown("model", model, [*installed, *GROUPS])
-        for name in installed if model in GROUPS else [model]:
-            detector = registry.load("detector", name)
-            if model not in GROUPS or detector.role in GROUPS[model]:
-                classes[name] = detector
-    return classes
-
-
-class _Evaluation:
+class Evaluation:
     def __init__(
         self,
         problem: Problem,
@@ -100,16 +36,15 @@ class _Evaluation:
         self.device, self.out = device, out
         self.settings = problem.settings.model_dump(include={"seed", "folds", "duplicates"})
         self.config = detector.config.model_dump(mode="json")
-        key = fingerprint(
-            [problem.fingerprint, self.settings, self.config, detector_digest(type(detector))]
-        )
+        code = detector_digest(type(detector))
+        key = fingerprint([problem.fingerprint, self.settings, self.config, code])
         self.name = f"runs/{identity.dataset}-{identity.method}-{key}"
-        (out / self.name).mkdir(parents=True, exist_ok=True)
+        self.lock = FileLock(out / self.name / ".lock")
 
     def fold(self, number: int, train: Positions, test: Positions) -> FoldRun:
         listing = Listing(identity=self.identity, fold=number, folder=f"{self.name}/fold{number}")
         folder = self.out / listing.folder
-        with FileLock(self.out / self.name / ".lock"):
+        with self.lock:
             if not (folder / RECORD).exists():
                 self._run_fold(number, train, test, folder)
         listing.save(self.out)
@@ -136,9 +71,7 @@ class _Evaluation:
         scores = {"score": fitted.score(rows)}
         scored = perf_counter()
         if np.isnan(scores["score"]).any():
-            raise CilbenchError(
-                f"{self.identity.method} diverged on fold {number}. Lower its rate."
-            )
+            raise CilbenchError(f"It diverged on fold {number}. Lower its rate.")
         scores |= {f"score_{epochs}": score(rows) for epochs, score in fitted.snapshots.items()}
         predictions = pd.DataFrame(
             {"id": problem.ids[test], "is_malware": problem.is_malware[test]} | scores
@@ -170,9 +103,14 @@ class _Evaluation:
         return np.arange(len(self.problem.features)) if fitted.features is None else fitted.features
 
     def final_model(self) -> Path:
-        path, problem = self.out / self.name / MODEL, self.problem
-        if path.exists():
-            return path
+        path = self.out / self.name / MODEL
+        with self.lock:
+            if not path.exists():
+                self._save_final_model(path)
+        return path
+
+    def _save_final_model(self, path: Path) -> None:
+        problem = self.problem
         fitted, _ = self._fit(np.arange(len(problem.rows)))
         columns = self._columns(fitted)
         rows, features = problem.rows[:, columns], [problem.features[column] for column in columns]
@@ -195,8 +133,5 @@ class _Evaluation:
             families=["benign", "malware"],
         )
         if fitted.network is None:
-            raise TypeError(
-                f"{self.identity.method} is to be saved, so its `fit` must give a network."
-            )
+            raise TypeError("It is to be saved, so its `fit` must give a network.")
         save_model(path, card, {"model": Network(fitted.network, Probabilities())})
-        return path

@@ -40,9 +40,8 @@ class Depths(Part):
             return joined
         centred = joined - self.centre
         parts = centred.split([depth.shape[1] for depth in depths], dim=1)
-        return torch.cat([functional.normalize(part) for part in parts], dim=1) / math.sqrt(
-            len(parts)
-        )
+        units = [functional.normalize(part) for part in parts]
+        return torch.cat(units, dim=1) / math.sqrt(len(units))
 
     def _depths(self, inputs: Tensor) -> list[Tensor]:
         found, layers = [_pooled(inputs)], self.backbone.layers

@@ -34,14 +34,17 @@ class PaddingFreeConv(nn.Module):
         self.weight = nn.Parameter(kernels[:, used].contiguous())
 
     def forward(self, maps: Tensor) -> Tensor:
-        cells, matrix = maps.permute(0, 2, 3, 1).flatten(1), self.weight
-        if self.side > 1:
-            # Unlike slices, unbound taps share one gradient tensor.
-            unbound = matrix.unbind(dim=1)
-            matrix = torch.cat([unbound[tap] for tap in self.taps], dim=1)
-        outputs = functional.linear(cells, matrix.view(-1, cells.shape[1]))
-        grid = outputs.unflatten(1, (-1, self.side, self.side))
+        cells = maps.permute(0, 2, 3, 1).flatten(1)
+        outputs = functional.linear(cells, self._taps_by_cell().view(-1, cells.shape[1]))
+        grid = torch.unflatten(outputs, 1, (-1, self.side, self.side))
         return grid.contiguous(memory_format=torch.channels_last)
+
+    def _taps_by_cell(self) -> Tensor:
+        if self.side == 1:
+            return self.weight
+        # Unlike slices, unbound taps share one gradient tensor.
+        unbound = self.weight.unbind(dim=1)
+        return torch.cat([unbound[tap] for tap in self.taps], dim=1)
 
 
 def resnet18(shape: tuple[int, ...]) -> nn.Module:

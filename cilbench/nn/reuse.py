@@ -12,6 +12,10 @@ from .depths import Depths
 from .network import Backbone, Network, infer
 
 
+def _equal(first: list[Tensor], second: list[Tensor]) -> bool:
+    return len(first) == len(second) and all(map(torch.equal, first, second))
+
+
 class _KeptFeatures:
     def __init__(self) -> None:
         self.weights: list[Tensor] = []
@@ -20,10 +24,7 @@ class _KeptFeatures:
     def of(self, backbone: nn.Module, chunks: list[Samples]) -> Tensor:
         weights = list(backbone.state_dict().values())
         # Only these are known to depend on nothing but their weights.
-        unchanged = len(weights) == len(self.weights) and all(
-            map(torch.equal, weights, self.weights)
-        )
-        if not (unchanged and isinstance(backbone, Backbone | Depths)):
+        if not (isinstance(backbone, Backbone | Depths) and _equal(weights, self.weights)):
             self.weights, self.features = [tensor.clone() for tensor in weights], {}
         keys = [chunk.rows.numpy().tobytes() for chunk in chunks]
         self.features = {
@@ -33,7 +34,7 @@ class _KeptFeatures:
         return torch.cat([self.features[key] for key in keys])
 
 
-class Scorer:
+class SessionScorer:
     """Samples come in chunks that recur. Kept or not, a chunk's features have the same bits."""
 
     def __init__(self) -> None:
@@ -42,11 +43,8 @@ class Scorer:
     def __call__(self, model: Network, chunks: Iterable[Samples]) -> Tensor:
         backbone, chunks = model.backbone, list(chunks)
         if isinstance(backbone, TwoBranches):
-            old, new = (
-                self.kept["old"].of(backbone.old, chunks),
-                self.kept["new"].of(backbone.new, chunks),
-            )
-            features = backbone.fuse(old, new)
+            old = self.kept["old"].of(backbone.old, chunks)
+            features = backbone.fuse(old, self.kept["new"].of(backbone.new, chunks))
         else:
             features = self.kept["only"].of(backbone, chunks)
         return infer(model.head, Samples.of(features, torch.zeros(len(features))))

@@ -12,7 +12,8 @@ from ..layers import flatten
 from ..storage import fingerprint
 from . import metrics
 from .grouping import grouped, named_groups
-from .runs import HARDLY_LEARNED, Identity, Record, Run, spell
+from .index import Identity, spell
+from .runs import HARDLY_LEARNED, Record, Run
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,9 +106,8 @@ def _entry(runs: list[Run], common: dict[str, str]) -> Entry:
 
 
 def _name(run: Run) -> str:
-    return "-".join(
-        filter(None, [run.identity.dataset, "synthetic" * run.record.synthetic, run.identity.study])
-    )
+    words = run.identity.dataset, "synthetic" * run.record.synthetic, run.identity.study
+    return "-".join(filter(None, words))
 
 
 def _conditions(run: Run) -> list[Any]:
@@ -155,9 +155,8 @@ def _told_apart(entries: list[Entry]) -> list[Entry]:
 def _title(run: Run, changes: dict[str, str], has_namesakes: bool) -> str:
     record, base = run.record, run.record.sessions[0].families
     details = ["synthetic data"] * record.synthetic
-    details += [f"{base}+{len(record.families) - base} families"] * (
-        "plan" not in run.identity.studied
-    )
+    if "plan" not in run.identity.studied:
+        details.append(f"{base}+{len(record.families) - base} families")
     details.append(f"protocol {run.identity.protocol}")
     details += [
         f"{key}={value}" for key, value in changes.items() if key not in ("evaluate", "plan")

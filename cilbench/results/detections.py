@@ -11,7 +11,8 @@ import pandas as pd
 from ..config import Config
 from ..storage import read_versioned
 from .grouping import grouped, named_groups
-from .runs import PREDICTIONS, RECORD, Identity, Listing
+from .index import Identity, Listing
+from .runs import PREDICTIONS, RECORD
 
 
 class FoldRecord(Config):

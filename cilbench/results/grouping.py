@@ -24,13 +24,11 @@ def named_groups(
 
     The flag says that the name needed a hash to be unique.
     """
-    groups = grouped(
-        items,
-        lambda item: (
-            re.sub("[^a-z0-9]+", "-", name(item).lower()),
-            fingerprint(conditions(item))[:6],
-        ),
-    )
+
+    def stem_and_hash(item: Item) -> tuple[str, str]:
+        return re.sub("[^a-z0-9]+", "-", name(item).lower()), fingerprint(conditions(item))[:6]
+
+    groups = grouped(items, stem_and_hash)
     uses = Counter(stem for stem, _ in groups)
     return [
         (stem if uses[stem] == 1 else f"{stem}-{key}", members, uses[stem] > 1)

@@ -8,7 +8,8 @@ from pathlib import Path
 from ..errors import unknown
 from .comparison import Comparison, group_runs
 from .detections import Detection, FoldRun, group_folds
-from .runs import Run, in_order, listings_in
+from .index import listings_in
+from .runs import Run, in_order
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,8 @@ class Report:
         """Of all that is saved in these folders."""
         found = listings_in(folders)
         runs = in_order(Run.open(out, listing) for out, listing in found if listing.fold is None)
-        return cls(
-            runs,
-            [FoldRun.open(out, listing) for out, listing in found if listing.fold is not None],
-            against,
-        )
+        folds = [FoldRun.open(out, listing) for out, listing in found if listing.fold is not None]
+        return cls(runs, folds, against)
 
     @cached_property
     def comparisons(self) -> list[Comparison]:

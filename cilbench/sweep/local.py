@@ -1,16 +1,15 @@
 """Executors for this machine: in this process, or in several."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 import loky
 import torch
 
 from ..training.meter import Meter
-from .tasks import Task
+from .tasks import Outcomes, Task
 
-Outcomes = Iterator[tuple[Task, str | None]]
 # An idle worker leaves after this long, so that none outlives a killed command for good.
 IDLE_SECONDS = 60
 

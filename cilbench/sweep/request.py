@@ -36,6 +36,6 @@ class Request:
     device: str | None = None
     out: str | Path | None = None
     jobs: int | None = None
-    executor: Literal["local", "slurm"] = "local"
+    executor: str = "local"
     dry_run: bool = False
     tensorboard: bool = False

@@ -16,9 +16,10 @@ from ..devices import describe_device
 from ..errors import CilbenchError
 from ..models import MODEL, Encoding, ModelCard, SavedModel, save_model
 from ..nn.network import infer
-from ..nn.reuse import Scorer
+from ..nn.reuse import SessionScorer
 from ..results.metrics import TOP_K
-from ..results.runs import PREDICTIONS, RANKS, RECORD, Record, SessionRecord, versions
+from ..results.runs import PREDICTIONS, RANKS, RECORD, Record, SessionRecord
+from ..sources import versions
 from ..storage import replacing, write_text
 from ..training.benchmark import Benchmark, Experience
 from ..training.checkpoints import EpochCheckpoints, clear_checkpoints
@@ -57,7 +58,7 @@ class _Runner:
         self.job, self.stream, self.strategy, self.folder = job, job.stream, strategy, folder
         self.strategy.checkpoints = self.checkpoints = EpochCheckpoints(folder)
         self.progress_path = folder / "sessions.checkpoint"
-        self.scorer = Scorer()
+        self.scorer = SessionScorer()
         self.sessions: list[dict[str, Any]] = []
         self.predictions: list[Tensor] = []
 

@@ -7,28 +7,29 @@ import pandas as pd
 from .. import layers, registry
 from ..config import Slurm
 from ..devices import choose_devices
-from ..errors import BrokenPlugin, CilbenchError, unknown
+from ..errors import BrokenPlugin, unknown
+from ..failures import Failures
 from ..progress import log
 from ..results.runs import Run, in_order
 from ..training.meter import Meter
-from . import local, slurm
-from .jobs import Job, Setup
+from . import local
+from .jobs import Job
 from .request import Request
+from .setups import Setup
 from .studies import load_studies
-from .tasks import Task, tasks_for
+from .tasks import Outcomes, Task, tasks_for
 
 
 class Sweep:
     def __init__(self, request: Request) -> None:
         self.request = request
-        self.failures: list[str] = []
+        self.failures = Failures()
         if request.executor not in ("local", "slurm"):
             raise unknown("executor", request.executor, ("local", "slurm"))
         settings = layers.flatten(request.settings)
-        cluster = {key: settings.pop(key) for key in list(settings) if key.startswith("slurm.")}
-        self.slurm = layers.validate(
-            Slurm, {key.removeprefix("slurm."): value for key, value in cluster.items()}
-        )
+        slurm_keys = [key for key in settings if key.startswith("slurm.")]
+        cluster = {key.removeprefix("slurm."): settings.pop(key) for key in slurm_keys}
+        self.slurm = layers.validate(Slurm, cluster)
         setups = [Setup.of(name, request.protocol, settings) for name in request.datasets]
         methods = [method for method in request.methods if method != "all"]
         if "all" in request.methods or not (methods or request.study):
@@ -44,10 +45,8 @@ class Sweep:
             ]
         # Jobs that share a stream run one after another, so that it is prepared once.
         self.jobs.sort(key=lambda job: (job.identity.dataset, job.identity.seed))
-        usual = Path(
-            "results", "+".join(f"{setup.dataset.card.name}-{setup.protocol}" for setup in setups)
-        )
-        self.out = Path(request.out or usual).expanduser().absolute()
+        name = "+".join(f"{setup.dataset.card.name}-{setup.protocol}" for setup in setups)
+        self.out = Path(request.out or Path("results", name)).expanduser().absolute()
 
     def _working_methods(self) -> list[str]:
         methods = []
@@ -56,7 +55,7 @@ class Sweep:
                 registry.load("method", name)
                 methods.append(name)
             except BrokenPlugin as error:
-                self._fail(str(error))
+                self.failures.add(str(error))
         return methods
 
     def plan(self) -> pd.DataFrame:
@@ -83,7 +82,7 @@ class Sweep:
             with Meter(sum(task.workload for task in tasks)) as meter:
                 for number, (task, problem) in enumerate(self._outcomes(tasks, meter), 1):
                     if problem:
-                        self._fail(f"{task}: {problem}")
+                        self.failures.add(f"{task}: {problem}")
                     else:
                         log.info(f"[{number}/{len(tasks)}] {task}: done")
         listings = [job.listing for job in self.jobs if job.is_finished(self.out)]
@@ -91,25 +90,14 @@ class Sweep:
             listing.save(self.out)
         return in_order(Run.open(self.out, listing) for listing in listings)
 
-    def _outcomes(self, tasks: list[Task], meter: Meter) -> local.Outcomes:
+    def _outcomes(self, tasks: list[Task], meter: Meter) -> Outcomes:
         request = self.request
         if request.executor == "slurm":
-            return slurm.run_on_slurm(
-                tasks, self.out, request.device, self.slurm, request.jobs, meter
-            )
+            from .slurm import Cluster
+
+            return Cluster(self.out, self.slurm, request.device, request.jobs).run(tasks, meter)
         devices = choose_devices(request.device)
         meter.suggest_quick = devices[0].type == "cpu" and tasks[0].job.identity.protocol != "quick"
         if (request.jobs or 1) > 1:
             return local.run_in_parallel(tasks, devices, request.jobs or 1, meter)
         return local.run_here(tasks, devices[0], meter)
-
-    def _fail(self, message: str) -> None:
-        log.error(f"Failed: {message}")
-        self.failures.append(message)
-
-    def raise_failures(self) -> None:
-        if self.failures:
-            raise CilbenchError(
-                f"{len(self.failures)} failed; repeat the command to try them again.\n  "
-                + "\n  ".join(self.failures)
-            )

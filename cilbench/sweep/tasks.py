@@ -1,14 +1,15 @@
 """The units of work that an executor is given. A task reports its failure and never raises it."""
 
-import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
+from avalanche.core import SupervisedPlugin
 
+from ..devices import working_on
 from ..errors import CilbenchError
-from ..storage import write_text
+from ..failures import attempt
 from ..training.meter import Meter
 from .jobs import Job
 from .runner import carry_out
@@ -18,6 +19,8 @@ from .runner import carry_out
 class Task:
     """A job or, with `base_only`, just the base model that it needs."""
 
+    name: str
+    """Unique to the work, and safe in a file's name."""
     job: Job
     out: Path
     base_only: bool
@@ -33,36 +36,26 @@ class Task:
 
     def run(self, device: torch.device, meter: Meter | None = None) -> str | None:
         """Returns what went wrong, if anything did."""
-        try:
-            with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True):
-                self._run(device, [meter] if meter else [])
-        except (CilbenchError, OSError) as error:
-            return str(error)
-        except (MemoryError, torch.OutOfMemoryError):
-            return "Out of memory. Lower --jobs, or --set batch_size=... or image_size=..."
-        except Exception as error:
-            log = self.out / "errors" / f"{Path(self.job.listing.folder).name}.txt"
-            write_text(log, traceback.format_exc())
-            return f"{type(error).__name__}: {error} (traceback in {log})"
-        return None
+        return attempt(lambda: self._run(device, meter), self.out, self.name)
 
-    def _run(self, device: torch.device, plugins: list[object]) -> None:
-        base = self.job.base_model
+    def _run(self, device: torch.device, meter: Meter | None) -> None:
+        plugins: list[SupervisedPlugin] = [meter] if meter else []
         if self.tensorboard:
             from ..training.curves import Curves
 
-            name = (
-                f"base-{base.path.parent.name}"
-                if self.base_only
-                else Path(self.job.listing.folder).name
-            )
-            plugins.append(Curves(self.out / "tensorboard" / name))
-        if self.base_only:
-            base.ensure_trained(device, plugins)
-        elif base.path.exists():
-            carry_out(self.job, self.out, device, plugins)
-        else:
-            raise CilbenchError("Its base model could not be trained.")
+            plugins.append(Curves(self.out / "tensorboard" / self.name))
+        base = self.job.base_model
+        with working_on(device):
+            if self.base_only:
+                base.ensure_trained(device, plugins)
+            elif base.path.exists():
+                carry_out(self.job, self.out, device, plugins)
+            else:
+                raise CilbenchError("Its base model could not be trained, or was pruned.")
+
+
+Outcomes = Iterator[tuple[Task, str | None]]
+"""Each task as it ends, with what went wrong."""
 
 
 def tasks_for(jobs: Sequence[Job], out: Path, tensorboard: bool) -> list[Task]:
@@ -73,6 +66,8 @@ def tasks_for(jobs: Sequence[Job], out: Path, tensorboard: bool) -> list[Task]:
             continue
         base = job.base_model
         if not base.path.exists():
-            tasks.setdefault(str(base.path), Task(job, out, True, base.workload, tensorboard))
-        tasks.setdefault(job.listing.folder, Task(job, out, False, job.workload, tensorboard))
+            name = f"base-{base.path.parent.name}"
+            tasks.setdefault(name, Task(name, job, out, True, base.workload, tensorboard))
+        name = Path(job.listing.folder).name
+        tasks.setdefault(name, Task(name, job, out, False, job.workload, tensorboard))
     return list(tasks.values())

@@ -113,6 +113,5 @@ class BaseModel:
         )
         write_text(self.path.with_name("about.txt"), about)
         with replacing(self.path) as scratch:
-            save_file(
-                copies_of(network.state_dict()), scratch, {"seconds": str(perf_counter() - began)}
-            )
+            weights = copies_of(network.state_dict())
+            save_file(weights, scratch, {"seconds": str(perf_counter() - began)})

@@ -28,9 +28,9 @@ class EpochCheckpoints:
         model.load_state_dict({key: saved[f"model.{key}"] for key in model.state_dict()})
         for key, parameter in model.named_parameters():
             if (momentum := saved.get(f"momentum.{key}")) is not None:
-                optimizer.state[parameter]["momentum_buffer"] = torch.empty_like(parameter).copy_(
-                    momentum
-                )
+                # The fused step needs it on the parameter's device, and in its layout.
+                buffer = torch.empty_like(parameter).copy_(momentum)
+                optimizer.state[parameter]["momentum_buffer"] = buffer
         torch.set_rng_state(saved["random"])
         return int(saved["epochs"])
 

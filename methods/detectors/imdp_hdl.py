@@ -36,11 +36,9 @@ class ImdpHdl(Neural):
         features = np.arange(training.rows.shape[1])
         if self.selection:
             features = select_features(training, self.config.population, self.config.generations)
-        return (
-            self.search(training, features)
-            if self.config.trials
-            else self.fit_on(training, features)
-        )
+        if self.config.trials:
+            return self.search(training, features)
+        return self.fit_on(training, features)
 
     def search(self, training: Training, features: Positions) -> Fitted:
         """The best of Optuna's trials, by accuracy on the fold's own validation rows."""
@@ -61,9 +59,8 @@ class ImdpHdl(Neural):
                 "input_dropout": trial.suggest_float("input_dropout", 0, 0.3),
                 "channels": trial.suggest_int("channels", 32, 128, step=32),
             }
-            fits.append(
-                type(self)(self.config.model_copy(update=choices)).fit_on(training, features)
-            )
+            candidate = type(self)(self.config.model_copy(update=choices))
+            fits.append(candidate.fit_on(training, features))
             study.tell(trial, max(epoch["validation_accuracy"] for epoch in fits[-1].history))
         return fits[study.best_trial.number]
 

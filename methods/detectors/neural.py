@@ -51,9 +51,8 @@ class Neural(Detector):
         )
         train, validation = (samples[torch.from_numpy(rows)] for rows in training.splits(10)[0])
         backbone = self.backbone(len(features))
-        network = Network(backbone, LinearHead(infer(backbone, train[:1]).shape[1], 2)).to(
-            training.device
-        )
+        width = infer(backbone, train[:1]).shape[1]
+        network = Network(backbone, LinearHead(width, 2)).to(training.device)
         optimizer = torch.optim.AdamW(
             network.parameters(), config.rate, weight_decay=config.weight_decay, fused=True
         )

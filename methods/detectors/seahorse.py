@@ -71,9 +71,8 @@ def minimise(
     herd = ranked(random.uniform(-1, 1, (population, size)))
     elite = herd[0]
     for generation in range(1, generations + 1):
-        herd = ranked(
-            _hunt(_move(herd, elite, random), elite, generation / generations, random).clip(-1, 1)
-        )
+        moved = _move(herd, elite, random)
+        herd = ranked(_hunt(moved, elite, generation / generations, random).clip(-1, 1))
         fathers, mothers = herd[: population // 2], herd[-(population // 2) :]
         share = random.random((len(fathers), 1))
         herd = ranked(np.vstack([herd, share * fathers + (1 - share) * mothers]))[:population]
@@ -103,8 +102,7 @@ def _levy(shape: tuple[int, ...], random: np.random.Generator) -> Horses:
     """Mantegna's method."""
     power = LEVY_EXPONENT
     numerator = math.gamma(1 + power) * math.sin(math.pi * power / 2)
-    sigma = (numerator / (math.gamma((1 + power) / 2) * power * 2 ** ((power - 1) / 2))) ** (
-        1 / power
-    )
+    denominator = math.gamma((1 + power) / 2) * power * 2 ** ((power - 1) / 2)
+    sigma = (numerator / denominator) ** (1 / power)
     steps = random.normal(0, sigma, shape) / np.abs(random.normal(size=shape)) ** (1 / power)
     return np.asarray(0.01 * steps)

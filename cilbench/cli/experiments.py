@@ -1,0 +1,147 @@
+"""The commands that train, and that report on it."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from ..errors import CilbenchError
+from ..sweep.request import Request
+from .options import Assignments, Device, Out, parse_settings
+
+if TYPE_CHECKING:
+    from ..results.report import Report
+
+Methods = Annotated[list[str] | None, Option("--method", metavar="NAME|FILE", help="Repeatable.")]
+Datasets = Annotated[
+    list[str] | None,
+    Option("--dataset", help="Repeatable. Default: every built dataset, or else demo."),
+]
+
+
+def _sweep(
+    request: Request,
+    *,
+    protocol: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="The recipe. Default: the dataset's own.")
+    ] = None,
+    assignments: Assignments = None,
+    seeds: Annotated[int, Option(min=1, help="How many seeds to run.")] = 1,
+    device: Device = None,
+    out: Out = None,
+    jobs: Annotated[int | None, Option(min=1, help="How many jobs to run at once.")] = None,
+    executor: Annotated[str, Option(help="local or slurm.")] = "local",
+    dry_run: Annotated[bool, Option("--dry-run", help="List the jobs and what is cached.")] = False,
+    tensorboard: Annotated[bool, Option("--tensorboard", help="Write training curves.")] = False,
+) -> None:
+    from .. import api
+
+    request = replace(
+        request,
+        protocol=protocol,
+        settings=parse_settings(assignments),
+        seeds=seeds,
+        device=device,
+        out=out,
+        jobs=jobs,
+        executor=executor.lower(),
+        dry_run=dry_run,
+        tensorboard=tensorboard,
+    )
+    table = api.fulfil(request, _show)
+    if dry_run:
+        print(table.to_string(index=False))
+
+
+def _sweeping(choose: Callable[..., Request]) -> Callable[..., None]:
+    """A command with the options of `choose`, which says what to run, and those of `_sweep`."""
+    own = inspect.signature(choose).parameters
+    _, *shared = inspect.signature(_sweep).parameters.values()
+
+    def command(**options: Any) -> None:
+        _sweep(choose(**{name: options.pop(name) for name in own}), **options)
+
+    signature = inspect.Signature([*own.values(), *shared])
+    command.__name__, command.__doc__ = choose.__name__, choose.__doc__
+    command.__signature__ = signature  # type: ignore[attr-defined]
+    return command
+
+
+@_sweeping
+def run(
+    method: Annotated[str, Option(metavar="NAME|FILE", help="See `cilbench list methods`.")],
+    dataset: Annotated[str, Option(metavar="NAME", help="See `cilbench list datasets`.")],
+) -> Request:
+    """Run one method on one dataset."""
+    return Request([method], [dataset])
+
+
+@_sweeping
+def compare(
+    every: Annotated[bool, Option("--all", help="Every installed method.")] = False,
+    methods: Methods = None,
+    datasets: Datasets = None,
+) -> Request:
+    """Run several methods from the same base model, and compare them."""
+    if not (every or methods):
+        raise CilbenchError("Give --all, or one or more --method NAME.")
+    return Request(["all"] * every + (methods or []), datasets or [])
+
+
+@_sweeping
+def ablate(
+    study: Annotated[str, Argument(help="A name from `cilbench list studies`, or a YAML file.")],
+    methods: Methods = None,
+    datasets: Datasets = None,
+) -> Request:
+    """Run a study: a grid of settings."""
+    return Request(methods or [], datasets or [], study)
+
+
+def detect(
+    table: Annotated[Path, Argument(help="A feature table of malware and benign apps.")],
+    models: Annotated[
+        list[str] | None, Option("--model", help="A detector, all, or ablation. Default: imdp-hdl.")
+    ] = None,
+    assignments: Assignments = None,
+    device: Device = None,
+    out: Out = None,
+) -> None:
+    """Cross-validate malware detectors."""
+    from .. import api
+
+    settings = parse_settings(assignments)
+    api.detect(table, models or "imdp-hdl", settings=settings, device=device, out=out, show=_show)
+
+
+def _show(report: "Report") -> None:
+    from .. import registry
+
+    print(registry.load("report", "brief").text(report))
+
+
+def report(
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="Folders of saved runs.")],
+    format_: Annotated[
+        str, Option("--format", help="text, latex, markdown, html or csv.")
+    ] = "text",
+    against: Annotated[
+        str | None, Option(metavar="METHOD", help="Test the others against it.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Default: report/ in the first DIR.")
+    ] = None,
+) -> None:
+    """Write tables and figures from saved runs, with no training."""
+    from .. import registry
+    from ..progress import log
+    from ..results.report import Report
+
+    writer = registry.load("report", format_)
+    path = writer.write(Report.of(folders, against), out or folders[0] / "report")
+    log.info(f"Wrote {path}")
+    is_text = path.suffix in (".txt", ".tex", ".md", ".csv")
+    print(path.read_text(encoding="utf-8") if is_text else path)

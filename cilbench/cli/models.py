@@ -1,0 +1,55 @@
+"""The commands that use a saved model."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from .options import AsJson, Assignments, Device, parse_settings
+
+Model = Annotated[Path, Argument(help="A model.safetensors file, or a folder with one.")]
+Files = Annotated[list[Path], Argument(metavar="FILE...", help="APKs, images, folders or tables.")]
+MethodFile = Annotated[
+    str | None, Option("--method", metavar="FILE", help="If it is not installed.")
+]
+
+
+def predict(
+    model: Model,
+    files: Files,
+    top: Annotated[int, Option(min=1, help="How many families to give.")] = 5,
+    as_json: AsJson = False,
+    method: MethodFile = None,
+    assignments: Assignments = None,
+) -> None:
+    """Score APKs, images or table rows with a saved model."""
+    from .. import api
+    from ..inference import by_sample
+
+    settings = parse_settings(assignments)
+    answers = by_sample(api.predict(model, files, top=top, method=method, settings=settings))
+    if as_json:
+        print(json.dumps(answers, indent=2))
+        return
+    for answer in answers:
+        families = ", ".join(f"{each['family']} {each['score']:.3f}" for each in answer["families"])
+        print(f"{answer['sample']}: {families}" + " (synthetic model)" * answer["synthetic"])
+
+
+def learn(
+    model: Model,
+    files: Files,
+    family: Annotated[str, Option(help="The name of the family that the files belong to.")],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Default: METHOD+FAMILY.model.safetensors")
+    ] = None,
+    method: MethodFile = None,
+    assignments: Assignments = None,
+    device: Device = None,
+) -> None:
+    """Add a family to a saved model, and write a new model."""
+    from .. import api
+
+    settings = parse_settings(assignments)
+    print(api.learn(model, family, files, out=out, method=method, settings=settings, device=device))

@@ -1,0 +1,66 @@
+"""The rows and notes that the tables of comparisons and of studies share."""
+
+from collections.abc import Callable
+
+from cilbench import HARDLY_LEARNED, Comparison, Entry
+
+from .table import Cell, Row, estimate, number
+
+SESSIONS_TITLE = "Accuracy in each session (%)"
+
+
+def label(entry: Entry) -> Cell:
+    return Cell(entry.label + " †" * entry.hardly_learns_added)
+
+
+def padded(cells: Row, count: int) -> Row:
+    return cells + [Cell("") for _ in range(count - len(cells))]
+
+
+def by_session(entry: Entry, count: int, form: str = ".2f") -> Row:
+    return padded([number(value, form) for value in entry.curve("top1")], count)
+
+
+def estimates(entry: Entry, figures: dict[str, str]) -> Row:
+    return [estimate(entry.values(name)) for name in figures.values()]
+
+
+def blocks(comparison: Comparison, row: Callable[[Entry], Row]) -> tuple[list[Row], list[Row]]:
+    """The methods' rows and the bounds', which do not compete for the best."""
+    methods: list[Row] = []
+    bounds: list[Row] = []
+    for entry in comparison.entries:
+        (bounds if entry.record.role == "bound" else methods).append([label(entry), *row(entry)])
+    return methods, bounds
+
+
+def notes(comparison: Comparison) -> list[str]:
+    entries = comparison.entries
+    counts = sorted({len(entry.runs) for entry in entries})
+    seeds = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else str(counts[0])
+    found = ["One seed." if seeds == "1" else f"Means over {seeds} seeds; ± is the 95% interval."]
+    if any(entry.hardly_learns_added for entry in entries):
+        found.append(
+            "† Hardly learns the added families: "
+            f"its last macro recall on them is under {HARDLY_LEARNED:.0f}%."
+        )
+    if has_twins(comparison):
+        share = entries[0].mean("twin_share")
+        found.append(
+            f"{share:.1f}% of the test samples have a twin in training; "
+            "'No twins' is the average without them."
+        )
+    if comparison.record.periods:
+        found.append("Each period is tested on the next. AUT is the area under time.")
+    return found
+
+
+def has_twins(comparison: Comparison) -> bool:
+    return any(entry.mean("twin_share") > 0 for entry in comparison.entries)
+
+
+def averages(comparison: Comparison) -> dict[str, str]:
+    """Headings and summary figures: the average, and what must stand beside it for this data."""
+    timeline = {"AUT": "aut_top1", "AUT (F1)": "aut_macro_f1"} if comparison.record.periods else {}
+    twins = {"No twins": "average_no_twin_top1"} if has_twins(comparison) else {}
+    return {"Avg": "average_top1"} | twins | timeline
