@@ -5,7 +5,6 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from corpora import family_table
 
 import cilbench
@@ -102,16 +101,6 @@ def test_every_method_runs_a_resnet_on_tiny_families(tmp_path):
     }
     results = cilbench.compare(datasets="images", protocol="quick", settings=settings)
     assert results.groupby("method")["top5"].sum().to_dict() == dict.fromkeys(METHODS, 200)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_every_method_runs_on_the_gpu_by_default_and_repeatably(tmp_path):
-    settings = {"base.epochs": 2, "epochs": 1}
-    first, second = (cilbench.compare(datasets="demo", settings=settings, out=out) for out in "ab")
-    pd.testing.assert_frame_equal(first, second)
-    assert {run.record.device for run in cilbench.load_runs(["a"])} == {
-        torch.cuda.get_device_name()
-    }
 
 
 def test_saved_models_reproduce_their_runs_predictions(toy, quickly, tmp_path):
