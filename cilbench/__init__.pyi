@@ -74,7 +74,7 @@ from .results.runs import Run as Run
 from .results.runs import results_table as results_table
 from .results.runs import summary_table as summary_table
 from .scaffold import new_method as new_method
-from .storage import replacing as replacing
+from .storage import write_bytes as write_bytes
 from .storage import write_text as write_text
 from .training.memory import Rehearsal as Rehearsal
 from .training.stage import Batch as Batch

@@ -21,7 +21,7 @@ def attempt(work: Callable[[], object], out: Path, name: str) -> str | None:
     except (MemoryError, torch.OutOfMemoryError):
         return "Out of memory. Lower --jobs, or --set batch_size=... or image_size=..."
     except Exception as error:
-        problem = f"{type(error).__name__}: {error}"
+        problem = f"{type(error).__name__}: {error}".splitlines()[0]
         with suppress(OSError):
             path = write_text(out / "errors" / f"{name}.txt", traceback.format_exc())
             problem += f" (traceback in {path})"

@@ -8,15 +8,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 
 from . import registry
 from .config import Config
 from .data.resize import resize
 from .data.scaling import Scaling
 from .errors import CilbenchError
-from .nn.parts import MissingPart, Tensors, assemble, dismantle
-from .storage import parse_versioned, replacing
+from .nn.parts import MissingPart, Tensors, assemble, save_tensors, specs_of
+from .storage import parse_versioned
 
 MODEL = "model.safetensors"
 
@@ -50,10 +49,8 @@ class ModelCard(Config):
 
 
 def save_model(path: Path, card: ModelCard, state: dict[str, Any]) -> None:
-    spec, tensors = dismantle(state)
-    card = card.model_copy(update={"state": spec})
-    with replacing(path) as scratch:
-        save_file(tensors, scratch, {"cilbench": card.model_dump_json()})
+    card = card.model_copy(update={"state": specs_of(state)})
+    save_tensors(path, state, {"cilbench": card.model_dump_json()})
 
 
 @dataclass(frozen=True)

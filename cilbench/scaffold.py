@@ -8,6 +8,7 @@ from jinja2 import Template
 
 from . import registry
 from .errors import CilbenchError
+from .storage import write_text
 
 
 def new_method(name: str, folder: str | Path = ".") -> Path:
@@ -23,5 +24,4 @@ def new_method(name: str, folder: str | Path = ".") -> Path:
     text = resources.files("cilbench.methods").joinpath("template.jinja").read_text("utf-8")
     class_name = re.sub("[_-]", "", name.title()) + "Method"
     source = Template(text, keep_trailing_newline=True).render(name=name, class_name=class_name)
-    path.write_text(source, encoding="utf-8")
-    return path
+    return write_text(path, source)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from joblib import Parallel, delayed
 
-from cilbench import Pixels, UnreadableSample, progress_bar, resize
+from cilbench import CilbenchError, Pixels, UnreadableSample, progress_bar, resize
 
 from .byte_image import picture
 from .sample_files import SampleFile
@@ -69,20 +69,16 @@ class Converted:
 
     def __init__(self, files: Sequence[SampleFile], options: Options, workspace: Path) -> None:
         self._keys = [_key(file, options) for file in files]
-        self._store = sqlite3.connect(workspace / "images.sqlite")
-        weakref.finalize(self, self._store.close)
-        self._store.executescript(
-            "PRAGMA page_size = 16384;"
-            "CREATE TABLE IF NOT EXISTS images "
-            "(key PRIMARY KEY, side, hashes, problem, salvaged, retry, pixels);"
-            "DELETE FROM images WHERE retry"
-        )
-        done = {key for (key,) in self._store.execute("SELECT key FROM images")}
-        waiting = {
-            key: file for key, file in zip(self._keys, files, strict=True) if key not in done
-        }
-        self._convert(list(waiting.items()), options)
-        self.newly_converted = len(waiting)
+        path = workspace / "images.sqlite"
+        try:
+            self._store = sqlite3.connect(path)
+            weakref.finalize(self, self._store.close)
+            self.newly_converted = self._convert_new(files, options)
+        except sqlite3.DatabaseError as error:
+            raise CilbenchError(
+                f"Cannot keep the converted files in {path}: {error}. Free some space, "
+                "run `cilbench cache prune`, or set CILBENCH_HOME to a folder on another disk."
+            ) from error
         columns = ", ".join(Result._fields)
         self.results = [Result(*self._fetch(columns, key)) for key in self._keys]
         self.side = max((result.side for result in self.results), default=0)
@@ -96,6 +92,20 @@ class Converted:
             f"SELECT {columns} FROM images WHERE key = ?", [key]
         ).fetchone()
         return row
+
+    def _convert_new(self, files: Sequence[SampleFile], options: Options) -> int:
+        self._store.executescript(
+            "PRAGMA page_size = 16384;"
+            "CREATE TABLE IF NOT EXISTS images "
+            "(key PRIMARY KEY, side, hashes, problem, salvaged, retry, pixels);"
+            "DELETE FROM images WHERE retry"
+        )
+        done = {key for (key,) in self._store.execute("SELECT key FROM images")}
+        waiting = {
+            key: file for key, file in zip(self._keys, files, strict=True) if key not in done
+        }
+        self._convert(list(waiting.items()), options)
+        return len(waiting)
 
     def _convert(self, waiting: list[tuple[bytes, SampleFile]], options: Options) -> None:
         size = sum(file.size for _, file in waiting)

@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
 
-from cilbench import replacing
+from cilbench import write_bytes
 
 MARKERS = "os^DvP*X<>hpd"
 DASHES = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)))
@@ -49,8 +49,7 @@ class Figure:
 
     def save(self, folder: Path) -> None:
         for suffix, content in zip(("png", "pdf"), self.render("png", "pdf"), strict=True):
-            with replacing(folder / f"{self.name}.{suffix}") as scratch:
-                scratch.write_bytes(content)
+            write_bytes(folder / f"{self.name}.{suffix}", content)
 
 
 def line_styles(count: int) -> list[dict[str, Any]]:

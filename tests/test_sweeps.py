@@ -1,13 +1,16 @@
-import errno
 import importlib
 import json
+import os
+import resource
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import torch
+from cilbench.datasets import demo
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import cilbench
@@ -148,20 +151,48 @@ def test_failures_are_reported_and_the_others_finish(cli, toy):
     assert set(pd.read_csv("out/results.csv")["method"]) == {"simplecil"}
 
 
-def test_a_full_disk_leaves_nothing_that_is_trusted(toy, quickly, monkeypatch):
-    def fill(tensors, path, *metadata):
-        Path(path).write_bytes(b"half")
-        raise OSError(errno.ENOSPC, "No space left on device")
+@contextmanager
+def files_limited_to(size):
+    """Writes fail as on a full disk, and only the error's number differs."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
-    for module in ("cilbench.training.base_model", "cilbench.models"):
-        with monkeypatch.context() as patch:
-            patch.setattr(f"{module}.save_file", fill)
-            with pytest.raises(CilbenchError, match="No space left"):
-                cilbench.run("replay", toy, settings=quickly, out="out")
+
+def test_a_full_disk_is_named_and_leaves_nothing_that_is_trusted(toy, quickly, tmp_path):
+    for unwritten in ("weights.safetensors", "model.safetensors"):
+        with files_limited_to(100_000), pytest.raises(CilbenchError, match=f"large.*{unwritten}"):
+            cilbench.run("replay", toy, settings=quickly, out="out")
+        cilbench.strategy("replay", toy, settings=quickly)
+    assert not list(tmp_path.rglob("*.partial"))
     cilbench.run("replay", toy, settings=quickly, out="out")
     cache.prune(0)
     cilbench.run("replay", toy, settings=quickly, out="clean")
     assert scores("out") == scores("clean")
+
+
+def test_a_build_goes_on_after_a_full_disk(tmp_path):
+    corpus = demo.generate(tmp_path / "corpus", families=4, largest=15)
+    with files_limited_to(100_000), pytest.raises(CilbenchError, match="Free some space"):
+        cilbench.build("resumed", corpus)
+    assert cilbench.build("resumed", corpus).equals(cilbench.build("clean", corpus))
+
+
+def test_a_failed_base_model_is_one_failure(toy):
+    with pytest.raises(CilbenchError, match=r"^1 failed.*\n.*base model.*not finite"):
+        cilbench.compare(["replay", "lwf"], toy, settings={"base.rate": 1e12})
+
+
+def test_a_group_that_shares_a_cache_can_read_each_others_files(toy, quickly, tmp_path):
+    umask = os.umask(0o002)
+    try:
+        cilbench.run("simplecil", toy, settings=quickly)
+    finally:
+        os.umask(umask)
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.rglob("*.safetensors")} == {0o664}
 
 
 def test_parallel_jobs_equal_serial_ones_and_survive_a_dying_worker(toy, quickly, monkeypatch):

@@ -2,12 +2,15 @@
 
 import inspect
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, ClassVar
 
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 
 from ..errors import CilbenchError
+from ..storage import write_bytes
 
 Tensors = dict[str, Tensor]
 
@@ -28,12 +31,17 @@ class Part(nn.Module):
         Part.kinds[f"{cls.__module__}.{cls.__qualname__}"] = cls
 
 
-def dismantle(values: Mapping[str, Any]) -> tuple[dict[str, Any], Tensors]:
-    """A spec of these parts, tensors and JSON values, and a copy of every tensor in them."""
-    return {name: _spec(value) for name, value in values.items()}, copies_of(values)
+def specs_of(values: Mapping[str, Any]) -> dict[str, Any]:
+    """What `assemble` needs of these parts, tensors and JSON values, beside their tensors."""
+    return {name: _spec(value) for name, value in values.items()}
 
 
-def copies_of(values: Mapping[str, Any]) -> Tensors:
+def save_tensors(path: Path, values: Mapping[str, Any], metadata: dict[str, str]) -> None:
+    # `save_file` would leave a scratch file of its own after a kill, and ignore the umask.
+    write_bytes(path, safetensors.torch.save(_copies_of(values), metadata))
+
+
+def _copies_of(values: Mapping[str, Any]) -> Tensors:
     """Their tensors as safetensors wants them: on the CPU, contiguous and unshared."""
     return {
         name: tensor.detach().to("cpu", memory_format=torch.contiguous_format, copy=True)

@@ -80,15 +80,22 @@ class Sweep:
             log.info(f"{finished} of {len(self.jobs)} runs are finished already.")
         if tasks:
             with Meter(sum(task.workload for task in tasks)) as meter:
-                for number, (task, problem) in enumerate(self._outcomes(tasks, meter), 1):
-                    if problem:
-                        self.failures.add(f"{task}: {problem}")
-                    else:
-                        log.info(f"[{number}/{len(tasks)}] {task}: done")
+                self._follow(self._outcomes(tasks, meter), len(tasks))
         listings = [job.listing for job in self.jobs if job.is_finished(self.out)]
         for listing in listings:
             listing.save(self.out)
         return in_order(Run.open(self.out, listing) for listing in listings)
+
+    def _follow(self, outcomes: Outcomes, count: int) -> None:
+        failed_bases = set()
+        for number, (task, problem) in enumerate(outcomes, 1):
+            if not problem:
+                log.info(f"[{number}/{count}] {task}: done")
+            elif task.base_only:
+                failed_bases.add(task.job.base_model.path)
+                self.failures.add(f"{task}, and so every run that needs it: {problem}")
+            elif task.job.base_model.path not in failed_bases:
+                self.failures.add(f"{task}: {problem}")
 
     def _outcomes(self, tasks: list[Task], meter: Meter) -> Outcomes:
         request = self.request

@@ -12,15 +12,15 @@ import torch
 from avalanche.core import SupervisedPlugin
 from filelock import FileLock
 from safetensors import safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 
 from ..data.samples import Samples
 from ..data.stream import Stream
 from ..nn.heads import LinearHead
 from ..nn.network import Backbone, Network
-from ..nn.parts import copies_of
+from ..nn.parts import save_tensors
 from ..sources import backbone_digest
-from ..storage import cache, fingerprint, replacing, write_text
+from ..storage import cache, fingerprint, write_text
 from .benchmark import Experience, lone_experience
 from .checkpoints import EpochCheckpoints, clear_checkpoints
 from .loop import Loop
@@ -112,6 +112,4 @@ class BaseModel:
             f"{self.families} families, seed {settings.seed}"
         )
         write_text(self.path.with_name("about.txt"), about)
-        with replacing(self.path) as scratch:
-            weights = copies_of(network.state_dict())
-            save_file(weights, scratch, {"seconds": str(perf_counter() - began)})
+        save_tensors(self.path, network.state_dict(), {"seconds": str(perf_counter() - began)})

@@ -5,11 +5,11 @@ from pathlib import Path
 from time import monotonic
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch import nn
 
-from ..nn.parts import copies_of
-from ..storage import clear_partial_files, replacing
+from ..nn.parts import save_tensors
+from ..storage import clear_partial_files
 
 
 class EpochCheckpoints:
@@ -44,8 +44,7 @@ class EpochCheckpoints:
             for key, parameter in model.named_parameters()
         }
         progress = {"random": torch.get_rng_state(), "epochs": torch.tensor(epochs)}
-        with replacing(self.path) as scratch:
-            save_file(copies_of({"model": model} | momenta | progress), scratch)
+        save_tensors(self.path, {"model": model} | momenta | progress, {})
         self.saved_at = monotonic()
 
     def clear(self) -> None:

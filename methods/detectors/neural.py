@@ -65,7 +65,9 @@ class Neural(Detector):
             measured |= _measure("validation", scores, validation.labels)
             fitted.history.append(measured)
             if epoch in config.report_epochs:
-                fitted.snapshots[epoch] = _scorer(copy.deepcopy(network), features)
+                # `to` packs a copied LSTM's weights as cuDNN wants them.
+                snapshot = copy.deepcopy(network).to(training.device)
+                fitted.snapshots[epoch] = _scorer(snapshot, features)
             if measured["validation_accuracy"] >= best:
                 best, best_epoch = measured["validation_accuracy"], epoch
                 weights = copy.deepcopy(network.state_dict())
