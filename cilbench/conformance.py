@@ -7,6 +7,7 @@ def test_my_method(check):
 
 import os
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -95,7 +96,8 @@ def runs_with_several_families_per_session(method: str | Path) -> None:
 
 
 def works_with_an_avalanche_plugin_and_eval(method: str | Path) -> None:
-    with _trial(method) as trial:
+    # ReplayPlugin warns of Avalanche's own deprecations, and overrides any filter to do so.
+    with _trial(method) as trial, warnings.catch_warnings(record=True):
         from avalanche.training.plugins import ReplayPlugin
 
         plugin = ReplayPlugin(mem_size=30)

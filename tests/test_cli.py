@@ -38,6 +38,15 @@ def test_predict_does_not_import_avalanche(cli, toy):
     assert "avalanche" not in modules
 
 
+def test_no_library_warns_on_the_terminal_even_from_a_worker(toy):
+    options = ["--method", "replay", "--dataset", toy, *QUICKLY, "--jobs", "2", "--tensorboard"]
+    result = subprocess.run(
+        [sys.executable, "-m", "cilbench", "run", *options], capture_output=True, text=True
+    )
+    assert result.returncode == 0
+    assert "Warning" not in result.stderr
+
+
 def test_list(cli, toy):
     code, out, _ = cli("list")
     assert code == 0

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 Methods = Annotated[list[str] | None, Option("--method", metavar="NAME|FILE", help="Repeatable.")]
 Datasets = Annotated[
     list[str] | None,
-    Option("--dataset", help="Repeatable. Default: every built dataset, or else demo."),
+    Option(
+        "--dataset", metavar="NAME", help="Repeatable. Default: every built dataset, or else demo."
+    ),
 ]
 
 
@@ -29,15 +31,16 @@ def _sweep(
         str | None, Option(metavar="NAME|FILE", help="The recipe. Default: the dataset's own.")
     ] = None,
     assignments: Assignments = None,
-    seeds: Annotated[int, Option(min=1, help="How many seeds to run.")] = 1,
+    seeds: Annotated[int, Option(min=1, metavar="N", help="How many seeds to run.")] = 1,
     device: Device = None,
     out: Out = None,
-    jobs: Annotated[int | None, Option(min=1, help="How many jobs to run at once.")] = None,
-    executor: Annotated[str, Option(help="local or slurm.")] = "local",
+    jobs: Annotated[int | None, Option(min=1, metavar="N", help="Run N jobs at once.")] = None,
+    executor: Annotated[str, Option(metavar="NAME", help="local or slurm.")] = "local",
     dry_run: Annotated[bool, Option("--dry-run", help="List the jobs and what is cached.")] = False,
     tensorboard: Annotated[bool, Option("--tensorboard", help="Write training curves.")] = False,
 ) -> None:
     from .. import api
+    from ..progress import log
 
     request = replace(
         request,
@@ -51,7 +54,11 @@ def _sweep(
         dry_run=dry_run,
         tensorboard=tensorboard,
     )
-    table = api.fulfil(request, _show)
+    try:
+        table = api.fulfil(request, _show)
+    except KeyboardInterrupt:
+        log.info("Stopped. Repeat the command to continue it.")
+        raise
     if dry_run:
         print(table.to_string(index=False))
 
@@ -85,7 +92,7 @@ def compare(
     methods: Methods = None,
     datasets: Datasets = None,
 ) -> Request:
-    """Run several methods from the same base model, and compare them."""
+    """Compare methods that start from the same base model."""
     if not (every or methods):
         raise CilbenchError("Give --all, or one or more --method NAME.")
     return Request(["all"] * every + (methods or []), datasets or [])
@@ -104,7 +111,8 @@ def ablate(
 def detect(
     table: Annotated[Path, Argument(help="A feature table of malware and benign apps.")],
     models: Annotated[
-        list[str] | None, Option("--model", help="A detector, all, or ablation. Default: imdp-hdl.")
+        list[str] | None,
+        Option("--model", metavar="NAME", help="A detector, all, or ablation. Default: imdp-hdl."),
     ] = None,
     assignments: Assignments = None,
     device: Device = None,
@@ -124,9 +132,9 @@ def _show(report: "Report") -> None:
 
 
 def report(
-    folders: Annotated[list[Path], Argument(metavar="DIR...", help="Folders of saved runs.")],
+    folders: Annotated[list[Path], Argument(metavar="DIR", help="Folders of saved runs.")],
     format_: Annotated[
-        str, Option("--format", help="text, latex, markdown, html or csv.")
+        str, Option("--format", metavar="NAME", help="text, latex, markdown, html or csv.")
     ] = "text",
     against: Annotated[
         str | None, Option(metavar="METHOD", help="Test the others against it.")
@@ -142,6 +150,6 @@ def report(
 
     writer = registry.load("report", format_)
     path = writer.write(Report.of(folders, against), out or folders[0] / "report")
+    if path.suffix in (".txt", ".tex", ".md", ".csv"):
+        print(path.read_text(encoding="utf-8"))
     log.info(f"Wrote {path}")
-    is_text = path.suffix in (".txt", ".tex", ".md", ".csv")
-    print(path.read_text(encoding="utf-8") if is_text else path)

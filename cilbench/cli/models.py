@@ -9,7 +9,7 @@ from typer import Argument, Option
 from .options import AsJson, Assignments, Device, parse_settings
 
 Model = Annotated[Path, Argument(help="A model.safetensors file, or a folder with one.")]
-Files = Annotated[list[Path], Argument(metavar="FILE...", help="APKs, images, folders or tables.")]
+Files = Annotated[list[Path], Argument(metavar="FILE", help="APKs, images, folders or tables.")]
 MethodFile = Annotated[
     str | None, Option("--method", metavar="FILE", help="If it is not installed.")
 ]
@@ -18,7 +18,7 @@ MethodFile = Annotated[
 def predict(
     model: Model,
     files: Files,
-    top: Annotated[int, Option(min=1, help="How many families to give.")] = 5,
+    top: Annotated[int, Option(min=1, metavar="N", help="How many families to give.")] = 5,
     as_json: AsJson = False,
     method: MethodFile = None,
     assignments: Assignments = None,
@@ -40,7 +40,7 @@ def predict(
 def learn(
     model: Model,
     files: Files,
-    family: Annotated[str, Option(help="The name of the family that the files belong to.")],
+    family: Annotated[str, Option(metavar="NAME", help="The family that the files belong to.")],
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Default: METHOD+FAMILY.model.safetensors")
     ] = None,

@@ -22,7 +22,7 @@ def list_(
             print(f"  {name:<{max(map(len, entries))}}  {description}")
 
 
-def new_method(name: str) -> None:
+def new_method(name: Annotated[str, Argument(help="The method's name, and its file's.")]) -> None:
     """Write NAME.py here: a working method to start from."""
     from .. import scaffold
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 import torch
-from avalanche.core import SupervisedPlugin
 from filelock import FileLock
 from torch import Tensor
 from torch.nn.functional import pad
@@ -21,6 +20,7 @@ from ..results.metrics import TOP_K
 from ..results.runs import PREDICTIONS, RANKS, RECORD, Record, SessionRecord
 from ..sources import versions
 from ..storage import replacing, write_text
+from ..training import SupervisedPlugin
 from ..training.benchmark import Benchmark, Experience
 from ..training.checkpoints import EpochCheckpoints, clear_checkpoints
 from ..training.strategy import Strategy

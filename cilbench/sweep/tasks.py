@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from avalanche.core import SupervisedPlugin
 
 from ..devices import working_on
 from ..errors import CilbenchError
 from ..failures import attempt
+from ..training import SupervisedPlugin
 from ..training.meter import Meter
 from .jobs import Job
 from .runner import carry_out

@@ -3,6 +3,9 @@
 import warnings
 
 with warnings.catch_warnings():
-    # Avalanche's imports warn about optional solvers that nothing here uses.
+    # Avalanche's import warns about optional solvers that nothing here uses, so the rest of the
+    # core takes what it needs of Avalanche from this package.
     warnings.simplefilter("ignore")
-    import avalanche  # noqa: F401
+    from avalanche.core import SupervisedPlugin
+
+__all__ = ["SupervisedPlugin"]
