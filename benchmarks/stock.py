@@ -100,7 +100,8 @@ def run(
     stream = job.stream
     train = sum((session.train for session in stream.sessions[1:]), stream.sessions[0].train)
     torch.manual_seed(job.settings.seed)
-    with warnings.catch_warnings(action="ignore"):
+    # Avalanche overrides the filters for its deprecation warnings, so ignoring them does nothing.
+    with warnings.catch_warnings(record=True):
         benchmark = nc_benchmark(
             as_classification_dataset(Rows(train)),
             as_classification_dataset(Rows(stream.sessions[-1].test)),
