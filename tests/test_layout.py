@@ -68,7 +68,7 @@ def test_nothing_is_loose_in_the_core():
     loose = {file.name for file in files_in("cilbench") if file.parent == ROOT / "cilbench"}
     assert loose - set(OUTER) == {
         *("__init__.py", "__init__.pyi", "__main__.py", "py.typed"),
-        *("api.py", "errors.py", "registry.py"),
+        *("errors.py", "registry.py"),
     }
 
 
