@@ -23,7 +23,7 @@ class Unrunnable(CilbenchError):
 class DoesNotFit(CilbenchError):
     """A method needs more bytes than `memory` allows. Reports list it, and nothing has failed."""
 
-    def __init__(self, needed: int) -> None:
+    def __init__(self, needed: float) -> None:
         super().__init__(
             f"It needs {needed:,} bytes or more, and the memory is less. Use --set memory=..."
         )

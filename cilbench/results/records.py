@@ -1,10 +1,24 @@
 """What a run saves about itself, beside its predictions."""
 
-from typing import Any, Literal
+from math import nan
+from typing import Annotated, Any, Literal
 
-from pydantic import model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from ..config.types import Config
+from ..running.storage import fingerprint
+
+# The settings that decide which samples each session holds, and in what form.
+STREAM_SETTINGS = (
+    *("plan", "increment", "order", "evaluate", "view", "label_noise", "shots", "calibration"),
+    *("period", "base_periods", "drift", "labels_per_period", "labelling"),
+)
+
+Cost = Annotated[
+    int | Annotated[float, Field(allow_inf_nan=True)],
+    BeforeValidator(lambda cost: nan if cost is None else cost),
+]
+"""NaN, and null in a file, for an outside method, whose costs cilbench could not measure."""
 
 
 class Provenance(Config):
@@ -27,9 +41,9 @@ class SessionRecord(Config):
     families: int
     samples: int | None = None
     """How many labelled samples it trained on."""
-    seconds: float
-    parameters: int
-    retained_bytes: int
+    seconds: Cost = nan
+    parameters: Cost = nan
+    retained_bytes: Cost = nan
 
 
 class Record(Provenance):
@@ -45,8 +59,21 @@ class Record(Provenance):
     sessions: list[SessionRecord]
     needed_bytes: int | None = None
     """At least, if the method did not fit in its memory. It then has no sessions."""
-    inference_ms: float
-    threads: int
+    inference_ms: Cost = nan
+    threads: int | None = None
+    scored_seeds: list[int] = []
+    """Of an outside run: all the seeds in the file that its predictions came from."""
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether `score` made it from the predictions of a method that cilbench did not train."""
+        return self.role == "outside"
+
+    @property
+    def stream(self) -> str:
+        """Equal for runs that, seed for seed, were given the same sessions."""
+        settings = [self.settings.get(key) for key in STREAM_SETTINGS]
+        return fingerprint([self.fingerprint, self.inputs, self.shape, settings])
 
     @model_validator(mode="before")
     @classmethod
