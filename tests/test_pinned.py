@@ -52,6 +52,8 @@ def rounded(numbers):
 
 def final_scores(dataset, settings, methods=()):
     """Per method, its last model's scores for the first and the last test sample."""
+    # Not every CPU has bf16.
+    settings = settings | {"precision": "fp32"}
     cilbench.compare(methods, dataset, settings=settings, device="cpu", out="out")
     shared = {key: settings[key] for key in settings.keys() & {"backbone", "image_size"}}
     test = cilbench.benchmark(dataset, settings=shared).stream.sessions[-1].test

@@ -123,6 +123,8 @@ def check_keys(
     for name, model in methods.items():
         known += [prefix + key for key in keys_of(model) for prefix in ("", scope(name))]
     for key in keys:
+        if key == "gpu_precision" and "precision" in known:
+            raise CilbenchError("The setting gpu_precision is now called precision.")
         if key not in known:
             raise unknown("setting", key, [name for name in known if "." in key or "." not in name])
 

@@ -29,7 +29,7 @@ class Settings(Plan, MemoryLimit):
     image_size: ImageSize | None = None
     scaling: ScalingRule = "auto"
     batch_size: Annotated[int, Field(ge=2)] = 128
-    gpu_precision: Literal["bf16", "fp32"] = "bf16"
+    precision: Literal["auto", "bf16", "fp32"] = "auto"
     label_noise: Annotated[float, Field(ge=0, lt=1)] = 0
     period: Literal["year", "quarter", "month"] | None = None
     base_periods: PositiveInt = 1

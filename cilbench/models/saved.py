@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import torch
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 from safetensors import SafetensorError, safe_open
 
 from .. import registry
@@ -45,6 +45,15 @@ class ModelCard(Config):
     @classmethod
     def _from_format_1(cls, card: Any) -> Any:
         return format_1.upgraded_card(card) if card.get("format") == 1 else card
+
+    @field_validator("settings")
+    @classmethod
+    def _name_the_precision(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """A model with `gpu_precision` has backbones that were saved without one, so in fp32."""
+        if "gpu_precision" not in settings:
+            return settings
+        others = {key: value for key, value in settings.items() if key != "gpu_precision"}
+        return others | {"precision": "fp32"}
 
 
 def save_model(path: Path, card: ModelCard, state: dict[str, Any]) -> None:

@@ -65,4 +65,4 @@ def _pooled(values: Tensor) -> Tensor:
     if values.ndim == 4:
         side = max(1, round((VALUES_PER_DEPTH / values.shape[1]) ** 0.5))
         values = functional.adaptive_avg_pool2d(values, min(side, values.shape[2]))
-    return values.flatten(1)
+    return values.flatten(1).float()

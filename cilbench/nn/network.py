@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from .. import registry
 from ..data.samples import Samples
 from .parts import Part
+from .precision import Precision, computing_in
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
@@ -21,18 +22,23 @@ INFERENCE_VALUES = 2**19
 
 
 class Backbone(Part):
-    """A registered feature extractor, made for inputs of one shape."""
+    """A registered feature extractor, made for inputs of one shape.
 
-    def __init__(self, name: str, shape: tuple[int, ...]) -> None:
+    Its layers compute in `precision`, in training and in inference. Its features are always fp32,
+    and so are the heads, losses and sums that take them.
+    """
+
+    def __init__(self, name: str, shape: tuple[int, ...], precision: Precision = "fp32") -> None:
         super().__init__()
-        self.name, self.shape = name, tuple(shape)
+        self.name, self.shape, self.precision = name, tuple(shape), precision
         self.layers: nn.Module = registry.load("backbone", name)(self.shape)
         blank = torch.zeros(1, 1, *shape) if len(shape) == 2 else torch.zeros(1, *shape)
         self.width = infer(self.layers, Samples.of(blank, torch.zeros(1))).shape[1]
 
     def forward(self, inputs: Tensor) -> Tensor:
-        features: Tensor = self.layers(inputs)
-        return features
+        with computing_in(self.precision, inputs.device):
+            features: Tensor = self.layers(inputs)
+        return features.to(inputs.dtype)
 
 
 class Network(Part):

@@ -1,12 +1,12 @@
 """How far a device's arithmetic is from the CPU's in double precision."""
 
 import copy
-from contextlib import nullcontext
 
 import torch
 from torch import Tensor, nn
 
-from .devices import Precision, working_on
+from ..nn.precision import Precision, computing_in
+from .devices import working_on
 
 # TF32 keeps 11 bits, and so would exceed the limit for fp32.
 LARGEST_ERROR: dict[Precision, float] = {"fp32": 1e-4, "bf16": 5e-2}
@@ -24,7 +24,7 @@ class _Probe(nn.Module):
         self.head = nn.Linear(32, 32)
 
     def forward(self, images: Tensor, precision: Precision) -> Tensor:
-        with torch.autocast("cuda", torch.bfloat16) if precision == "bf16" else nullcontext():
+        with computing_in(precision, images.device):
             maps = self.convolutions(images)
         steps = maps.to(images.dtype).flatten(2).transpose(1, 2)
         scores: Tensor = self.head(self.recurrence(steps)[0])

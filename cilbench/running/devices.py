@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal
 
 import torch
 
@@ -10,8 +9,6 @@ from ..errors import CilbenchError
 from .gpus import find_gpus
 from .progress import log
 from .torch_switches import repeatable_convolutions, true_fp32
-
-Precision = Literal["bf16", "fp32"]
 
 
 def choose_devices(name: str | None) -> list[torch.device]:
@@ -43,16 +40,6 @@ def working_on(device: torch.device) -> Iterator[None]:
     """Repeatable results in true fp32, and no memory taken on any GPU but this one."""
     with _selected(device), repeatable_convolutions(), true_fp32():
         yield
-
-
-def precision_of(
-    device: torch.device, gpu_precision: Precision, trains_on_images: bool
-) -> Precision:
-    """The precision that a backbone's training really gets. All else is always fp32."""
-    if device.type != "cuda" or gpu_precision == "fp32" or not trains_on_images:
-        return "fp32"
-    with _selected(device):
-        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
 
 
 def describe_device(device: torch.device) -> str:

@@ -11,7 +11,7 @@ from .provenance import versions
 if TYPE_CHECKING:
     import torch
 
-    from .devices import Precision
+    from ..nn.precision import Precision
 
 # In the order of their imports, each with a module that loads it.
 LIBRARIES = {
@@ -54,13 +54,12 @@ def _software() -> Iterator[Finding]:
 def _devices() -> Iterator[Finding]:
     import torch
 
-    from .devices import precision_of
     from .gpus import are_hidden, find_gpus
 
     cuda = torch.version.cuda
     yield Finding("cuda", "ok", f"Torch is built {f'for CUDA {cuda}' if cuda else 'without CUDA'}.")
     yield Finding("cpu", "ok", f"Threads: {torch.get_num_threads()}")
-    yield _arithmetic(torch.device("cpu"), "fp32")
+    yield from _checks(torch.device("cpu"))
     gpus = find_gpus()
     if not gpus:
         reason = "CUDA_VISIBLE_DEVICES hides them all." if are_hidden() else "None was found."
@@ -72,9 +71,15 @@ def _devices() -> Iterator[Finding]:
             yield Finding(str(gpu.device or "gpu"), "unused" if can_train else "problem", detail)
             continue
         yield Finding(str(gpu.device), "ok", gpu.name)
-        yield _arithmetic(gpu.device, "fp32")
-        if precision_of(gpu.device, "bf16", trains_on_images=True) == "bf16":
-            yield _arithmetic(gpu.device, "bf16")
+        yield from _checks(gpu.device)
+
+
+def _checks(device: "torch.device") -> Iterator[Finding]:
+    from ..nn.precision import has_bf16
+
+    yield _arithmetic(device, "fp32")
+    if has_bf16(device):
+        yield _arithmetic(device, "bf16")
 
 
 def _arithmetic(device: "torch.device", precision: "Precision") -> Finding:

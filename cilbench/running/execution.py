@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 import torch
 
 from ..config import merging
 from ..config.settings import Slurm
-from ..errors import CilbenchError, Unrunnable, unknown
+from ..data.stream import Stream
+from ..errors import CilbenchError, unknown
 from . import local
-from .devices import Precision, choose_devices, precision_of
+from .arithmetic import Arithmetic
+from .devices import choose_devices
 from .failures import Failures, Refusal
 from .leases import Lease
 from .meter import Meter
@@ -18,18 +19,6 @@ from .progress import log
 from .tasks import Outcomes, Task
 
 EXECUTORS = ("local", "slurm")
-
-
-class Arithmetic(NamedTuple):
-    """What a result depends on of the device that computes it."""
-
-    device_type: str
-    precision: Precision
-
-    def check(self, device: torch.device) -> None:
-        """A task for Slurm is planned before its GPU is known."""
-        if precision_of(device, self.precision, trains_on_images=True) != self.precision:
-            raise Unrunnable("Its GPU has no bf16. Add --set gpu_precision=fp32.")
 
 
 class Execution:
@@ -66,12 +55,10 @@ class Execution:
             return "cpu" if str(self.device).lower().startswith("cpu") else "cuda"
         return self.devices[0].type
 
-    def arithmetic(self, gpu_precision: Precision, trains_on_images: bool) -> Arithmetic:
+    def arithmetic(self, stream: Stream) -> Arithmetic:
         if self.slurm:
-            may_be_lower = self.device_type == "cuda" and trains_on_images
-            return Arithmetic(self.device_type, gpu_precision if may_be_lower else "fp32")
-        precision = precision_of(self.devices[0], gpu_precision, trains_on_images)
-        return Arithmetic(self.device_type, precision)
+            return Arithmetic.on_a_cluster(self.device_type, stream)
+        return Arithmetic.on(self.devices, stream)
 
     def run(self, tasks: Sequence[Task], lease: Lease, advice: str = "") -> None:
         """A task comes after the one that it needs. `failures` tells of those that fail."""

@@ -17,7 +17,7 @@ from ..errors import Unrunnable
 from ..results.index import RECORD, Identity, Listing
 from ..training.base_model import BaseNetwork
 from ..training.strategy import Strategy
-from .execution import Arithmetic
+from .arithmetic import Arithmetic
 from .provenance import backbone_digest, method_digest
 from .storage import fingerprint, home
 

@@ -107,7 +107,7 @@ class Setup:
             place=self.point.place,
             seed=settings.seed,
         )
-        arithmetic = execution.arithmetic(settings.gpu_precision, stream.holds_images)
+        arithmetic = execution.arithmetic(stream)
         values = config.model_dump(mode="json")
         searched = self._searched(name, method.search_space, own | studied)
         return Job(

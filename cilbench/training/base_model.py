@@ -19,8 +19,8 @@ from ..data.twins import digest
 from ..nn.heads import LinearHead
 from ..nn.network import Backbone, Network
 from ..nn.parts import save_tensors
+from ..running.arithmetic import Arithmetic
 from ..running.cache import Entry
-from ..running.execution import Arithmetic
 from ..running.storage import fingerprint
 from .benchmark import Experience, lone_experience
 from .checkpoints import EpochCheckpoints, clear_checkpoints
@@ -122,5 +122,6 @@ class BaseNetwork:
 
     def _untrained(self) -> Network:
         torch.manual_seed(self.stream.settings.seed)
-        backbone = Backbone(str(self.stream.settings.backbone), self.stream.shape)
+        name, precision = str(self.stream.settings.backbone), self.arithmetic.precision
+        backbone = Backbone(name, self.stream.shape, precision)
         return Network(backbone, LinearHead(backbone.width, self.families))

@@ -114,7 +114,7 @@ class Loop(SupervisedTemplate):
         self._after_train_dataset_adaptation(**kwargs)
         name = f"{self.experience.current_experience}-{number}"
         batches = Batches(stage.samples, self.train_mb_size, self.device, shuffle=True)
-        training = StageTraining(name, stage, self.model, batches, self.settings.gpu_precision)
+        training = StageTraining(name, stage, self.model, batches)
         if self.adapted_dataset is dataset:
             self.dataloader = batches
         else:

@@ -1,7 +1,6 @@
 """A stage while it is trained: its optimiser, its progress, and how it scores a batch."""
 
 from collections.abc import Mapping
-from contextlib import nullcontext
 from functools import partial
 
 import torch
@@ -10,7 +9,6 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from ..data.fields import joined
 from ..nn.network import Network, device_of, in_eval_mode, infer
-from ..running.devices import Precision, precision_of
 from .batches import Batches
 from .optimizers import optimizer_for, optimizer_state, restore_optimizer
 from .stage import Batch, Stage
@@ -20,9 +18,7 @@ from .untrained import UntrainedWeights, leaves_of
 class StageTraining:
     """`name` is the same whenever a run reaches this stage, and names its checkpoint."""
 
-    def __init__(
-        self, name: str, stage: Stage, model: Network, batches: Batches, gpu_precision: Precision
-    ) -> None:
+    def __init__(self, name: str, stage: Stage, model: Network, batches: Batches) -> None:
         self.name, self.stage, self.model = name, stage, model
         self.batches, self.device = batches, batches.device
         self.modules = nn.ModuleDict({"model": model, "extra": nn.ParameterList(stage.modules)})
@@ -30,8 +26,6 @@ class StageTraining:
         recipe = stage.recipe
         self.optimizer = optimizer_for(self.modules, recipe)
         self.epochs_done = 0
-        on_images = stage.samples[:1].inputs().ndim == 4
-        self.in_bf16 = precision_of(self.device, gpu_precision, on_images) == "bf16"
         freeze = recipe.batch_norm == "frozen" or len(stage.samples) == 1
         self.frozen_norms = [
             layer for layer in self.modules.modules() if freeze and isinstance(layer, _BatchNorm)
@@ -66,10 +60,7 @@ class StageTraining:
             batch.inputs = inputs = stage.augment(inputs.clone())
         if stage.teacher is not None:
             batch.teacher = self._teacher_outputs(stage.teacher, inputs)
-        # Only the backbone runs in bf16. The head and the loss stay in fp32.
-        with torch.autocast("cuda", torch.bfloat16) if self.in_bf16 else nullcontext():
-            features = stage.features(batch) if stage.features else self.model.backbone(inputs)
-        batch.features = features.float()
+        batch.features = stage.features(batch) if stage.features else self.model.backbone(inputs)
         scores: Tensor = self.model.head(batch.features)
         batch.scores, self._batch = scores, batch
         return scores

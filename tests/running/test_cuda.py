@@ -9,11 +9,11 @@ import torch
 
 import cilbench
 from cilbench import CilbenchError, registry
-from cilbench.nn.network import Backbone
+from cilbench.nn.precision import has_bf16
 from cilbench.running import cache
 from support.corpora import family_table
 from support.detection import QUICKLY, apps
-from support.simulated_gpu import simulated_gpu
+from support.simulated_gpu import GPU, simulated_gpu
 
 TINY = {"base.epochs": 1, "epochs": 1, "compression_epochs": 1, "width": 50}
 
@@ -50,7 +50,7 @@ def test_every_method_runs_a_resnet_on_the_gpu_by_default(images):
 
 def test_each_device_and_precision_trains_a_base_model_and_a_run_of_its_own(images, home, tmp_path):
     def trained(device, precision):
-        settings = {"backbone": "resnet18", "base.epochs": 1, "gpu_precision": precision}
+        settings = {"backbone": "resnet18", "base.epochs": 1, "precision": precision}
         cilbench.run("simplecil", images, protocol="quick", settings=settings, device=device)
         runs = tmp_path.glob("results/*/runs/*/run.json")
         return len(list(home.rglob("weights.safetensors"))), len(list(runs))
@@ -58,9 +58,7 @@ def test_each_device_and_precision_trains_a_base_model_and_a_run_of_its_own(imag
     assert trained("cpu", "fp32") == (1, 1)
     assert trained("cuda", "fp32") == (2, 2)
     assert trained("cuda", "fp32") == (2, 2)
-    has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
-    assert trained("cuda", "bf16") == (3 if has_bf16 else 2, 3)
-    assert trained("cpu", "bf16")[0] == (3 if has_bf16 else 2), "a CPU trains in fp32 regardless"
+    assert trained("cuda", "auto") == (3 if has_bf16(GPU) else 2, 3)
 
 
 def test_resident_and_streamed_samples_give_the_same_results(toy, quickly, monkeypatch):
@@ -69,24 +67,6 @@ def test_resident_and_streamed_samples_give_the_same_results(toy, quickly, monke
     monkeypatch.setattr("cilbench.training.batches.RESIDENT_SHARE", 0)
     streamed = cilbench.compare(datasets=toy, settings=quickly, out="streamed")
     pd.testing.assert_frame_equal(resident, streamed)
-
-
-@pytest.mark.parametrize(
-    ("precision", "dtype"), [("bf16", torch.bfloat16), ("fp32", torch.float32)]
-)
-def test_only_training_runs_in_the_chosen_precision(precision, dtype, images):
-    if not torch.cuda.is_bf16_supported(including_emulation=False):
-        pytest.skip("this GPU has no bf16")
-    settings = {"backbone": "resnet18", "base.epochs": 0, "epochs": 1, "gpu_precision": precision}
-    strategy = cilbench.strategy("finetune", images, protocol="quick", settings=settings)
-    seen = set()
-    strategy.backbone(Backbone).register_forward_hook(
-        lambda backbone, _, features: seen.add((backbone.training, features.dtype))
-    )
-    benchmark = cilbench.benchmark(images, protocol="quick")
-    strategy.train(benchmark.train_stream)
-    strategy.eval(benchmark.test_stream)
-    assert seen == {(True, dtype), (False, torch.float32)}
 
 
 def test_a_model_from_the_gpu_learns_a_family_there_and_predicts_on_the_cpu(toy, quickly):

@@ -81,7 +81,6 @@ def simulated_gpu():
     answers = {
         "_lazy_init": None,
         "is_available": True,
-        "is_bf16_supported": True,
         "is_current_stream_capturing": False,
         "device_count": 1,
         "device": nullcontext(),
