@@ -43,6 +43,13 @@ class Outcome:
         return np.equal(self.ranking[:, 0], self.labels)
 
     @property
+    def top5(self) -> float:
+        """NaN for a method that gives only its best answer."""
+        if self.ranking.shape[1] < TOP_K:
+            return float("nan")
+        return 100 * mean((self.ranking == self.labels[:, None]).any(axis=1))
+
+    @property
     def confusion(self) -> NDArray[np.int64]:
         """Counts by true family (rows) and predicted family (columns)."""
         cells = self.labels * self.families + self.ranking[:, 0]
@@ -65,8 +72,10 @@ class Outcome:
 
 
 def mean(values: ArrayLike) -> float:
-    known = np.asarray(values, dtype=float)
-    known = known[~np.isnan(known)]
+    known = np.asarray(values)
+    if known.dtype == bool:
+        return np.count_nonzero(known) / known.size if known.size else float("nan")
+    known = known[~np.isnan(known)].astype(float)
     return float(known.mean()) if known.size else float("nan")
 
 
@@ -137,7 +146,7 @@ def per_session(outcomes: Sequence[Outcome]) -> dict[str, NDArray[np.float64]]:
         rows.append(
             {
                 "top1": 100 * mean(correct),
-                "top5": 100 * mean((outcome.ranking == labels[:, None]).any(axis=1)),
+                "top5": outcome.top5,
                 "macro_recall": mean(outcome.recalls),
                 "macro_f1": mean(outcome.f1_scores),
                 "base_top1": 100 * mean(correct[labels < base]),

@@ -1,25 +1,24 @@
 """A saved run: its record and its predictions. Every metric and report derives from these."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from functools import cached_property
-from itertools import pairwise
+from functools import cache, cached_property
+from importlib.metadata import distribution
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from ..config.merging import flatten, scope
-from . import metrics
-from .index import PREDICTIONS, spell
+from . import bootstrap, metrics
+from .index import spell
 from .records import Record
+from .saved_predictions import RANKS, UNKNOWN, SavedPredictions, measured, resampled
 from .saved_runs import SavedRun, name_columns
+from .statistics import Estimate, Noise
 
 # Below this last macro recall on the added families, a method has hardly learned them.
 HARDLY_LEARNED = 25.0
-ROLES = ("baseline", "proposed", "bound")
-RANKS = [f"rank{place + 1}" for place in range(metrics.TOP_K)]
 AVERAGED = (
     "top1",
     "top5",
@@ -30,21 +29,32 @@ AVERAGED = (
     "unknown_auroc",
     "unknown_fpr95",
 )
-UNKNOWN = "unknown.parquet"
 
 
 class Run(SavedRun[Record]):
-    """Its `predictions()` have a row per session and test sample of a family seen by then.
+    """One method, trained with one seed on one stream of sessions, as it was saved.
 
-    Their labels are places in `record.families`.
+    `identity` has the names that it was asked for under (`dataset`, `method`, `seed`), and `record`
+    what it saved about itself (`settings`, `config`, `families`, `sessions`). `curves` and
+    `summary` are its metrics, in percent. One that could not be measured, such as an outside
+    method's time, is NaN.
+
+    `predictions()` has a row per session and test sample of a family seen by then. Its `label` and
+    its answers, `rank1` to `rank5`, are places in `record.families`. Twins have the same `group`.
     """
 
     record_class = Record
 
     @property
     def fits(self) -> bool:
-        """One that did not fit in its memory has no predictions."""
+        """Whether the method fitted in its memory. If not, the run has no predictions."""
         return self.record.needed_bytes is None
+
+    @property
+    def is_own(self) -> bool:
+        """Whether its method is the user's: a file, a plugin or an outside method, but no bound."""
+        is_shipped = self.identity.method in _shipped_methods() and not self.record.is_outside
+        return not is_shipped and self.record.role != "bound"
 
     def unknown_predictions(self) -> pd.DataFrame:
         """A row per session and test sample of a family still to come. Format 1 has none."""
@@ -62,12 +72,20 @@ class Run(SavedRun[Record]):
         del settings["seed"]
         shared = {key: value for key, value in name.changes.items() if key in settings}
         stream = name.dataset, name.protocol, name.study, spell(name.levels), spell(shared)
-        own = ("", f"{name.study}/", scope(name.method))
-        return {
-            **{key: digest for key, digest in self.meanings_for_others().items() if key[-1] in own},
+        data: dict[Hashable, Any] = {
             name.dataset: record.fingerprint,
-            (name.dataset, settings["backbone"], record.shape, record.format): record.backbone_code,
             (name.dataset, record.view): record.inputs,
+            (stream, record.shape): record.stream,
+        }
+        if record.is_outside:
+            # Its name ends in a digest of the scored file. To score a seed again retires them all.
+            file = self.name.rpartition("-")[2]
+            method = name.dataset, name.method, record.stream
+            return data | {(method, seed): file for seed in record.scored_seeds}
+        own = ("", f"{name.study}/", scope(name.method))
+        return data | {
+            **{key: digest for key, digest in self.meanings_for_others().items() if key[-1] in own},
+            (name.dataset, settings["backbone"], record.shape, record.format): record.backbone_code,
             (name.dataset, name.method, settings["backbone"], record.shape): record.code,
             stream: settings,
             (stream, name.method, spell(name.changes)): record.config,
@@ -78,63 +96,27 @@ class Run(SavedRun[Record]):
         name = self.identity
         return {(name.dataset, name.protocol, part): v for part, v in self.definitions.items()}
 
-    def outcomes(self) -> list[metrics.Outcome]:
-        tested, unknown = self._tested(), self._unknown()
-        ranking = np.column_stack([tested[rank] for rank in RANKS])
-        numbers = range(len(self.record.sessions) + 1)
-        own, others = (
-            [slice(*ends) for ends in pairwise(table["session"].searchsorted(numbers))]
-            for table in (tested, unknown)
-        )
-        return [
-            metrics.Outcome(
-                session.families,
-                tested["label"][rows],
-                ranking[rows],
-                tested["twin"][rows],
-                before=tested["before"][rows],
-                confidence=tested["confidence"][rows],
-                unknown_confidence=unknown["confidence"][other_rows],
-                distances=tested["distance"][rows],
-            )
-            for session, rows, other_rows in zip(self.record.sessions, own, others, strict=True)
-        ]
-
-    def _tested(self) -> dict[str, NDArray[Any]]:
-        names = ["session", "label", "twin", "before", "confidence", "distance", *RANKS]
-        if self.record.format > 1:
-            return self._columns(PREDICTIONS, names)
-        table = self.predictions().assign(confidence=np.nan, distance=np.nan)
-        table["copy"] = table.groupby(["session", "id"]).cumcount()
-        table["before"] = table.groupby(["id", "copy"])[RANKS[0]].shift(fill_value=-1)
-        return {name: table[name].to_numpy() for name in names}
-
-    def _unknown(self) -> dict[str, NDArray[Any]]:
-        names = ["session", "confidence"]
-        if self.record.format > 1:
-            return self._columns(UNKNOWN, names)
-        return dict.fromkeys(names, np.empty(0))
-
-    def _columns(self, file: str, names: list[str]) -> dict[str, NDArray[Any]]:
-        table = pq.ParquetFile(self.folder / file).read(names, use_threads=False)
-        return {name: table[name].to_numpy() for name in names}
+    @cached_property
+    def saved_predictions(self) -> SavedPredictions:
+        return SavedPredictions.of(self.folder, self.record)
 
     @cached_property
-    def _measured(self) -> tuple[dict[str, NDArray[np.float64]], dict[str, float]]:
-        outcomes = self.outcomes()
-        whole = {
-            "forgetting": metrics.forgetting(outcomes),
-            "twin_share": 100 * metrics.mean(outcomes[-1].twins),
-        } | metrics.by_distance(outcomes[-1])
-        return metrics.per_session(outcomes), whole
+    def has_groups(self) -> bool:
+        """Whether its predictions say which samples are twins. Earlier releases saved none."""
+        return self.saved_predictions.has_groups()
+
+    def outcomes(self) -> list[metrics.Outcome]:
+        """Each session's test, as arrays. An outcome has `recalls` and a `confusion` matrix."""
+        return self.saved_predictions.outcomes()
 
     @property
     def curves(self) -> dict[str, NDArray[np.float64]]:
-        """Each metric, by session."""
-        return self._measured[0]
+        """Each metric of results.csv, such as `top1`, with a value per session."""
+        return dict(measured(self.saved_predictions).by_session)
 
     @cached_property
     def summary(self) -> dict[str, float]:
+        """Each figure of the whole run, such as `average_top1`, `seconds` or `retained_bytes`."""
         if self.record.needed_bytes is not None:
             return {"retained_bytes": self.record.needed_bytes}
         curves, sessions = self.curves, self.record.sessions
@@ -147,7 +129,7 @@ class Run(SavedRun[Record]):
             **{f"last_{name}": float(curves[name][-1]) for name in last},
             **{f"aut_{name}": metrics.area_under_time(curves[name]) for name in timed},
             "first_unknown_auroc": float(curves["unknown_auroc"][0]),
-            **self._measured[1],
+            **measured(self.saved_predictions).whole,
             "seconds": sum(session.seconds for session in sessions),
             "inference_ms": self.record.inference_ms,
             "parameters": sessions[-1].parameters,
@@ -155,7 +137,8 @@ class Run(SavedRun[Record]):
         }
 
     @property
-    def context(self) -> dict[str, str]:
+    def context(self) -> dict[str, str | bool]:
+        """The columns that tell it from other runs, beyond its dataset, method and seed."""
         return {
             "study": self.identity.study,
             "protocol": self.identity.protocol,
@@ -165,11 +148,28 @@ class Run(SavedRun[Record]):
             "precision": self.record.precision,
             "fingerprint": self.record.fingerprint,
             "run": self.name,
+            "outside": self.record.is_outside,
         }
 
 
+@cache
+def _shipped_methods() -> set[str]:
+    return distribution("cilbench").entry_points.select(group="cilbench.methods").names
+
+
+def sample_noise(runs: Sequence[Run], minus: Sequence[Run] = ()) -> Noise:
+    """What the test samples add to the average top-1 of some runs, or to their lead over others.
+
+    Unless all of them know their twin groups, each sample counts as a group.
+    """
+    by_group = all(run.has_groups for run in (*runs, *minus))
+    return bootstrap.noise(
+        *([resampled(run.saved_predictions, by_group) for run in side] for side in (runs, minus))
+    )
+
+
 def in_order(runs: Iterable[Run]) -> list[Run]:
-    """As tables list them: the baselines, the proposed methods, then the bounds."""
+    """As tables list them: the baselines, the proposed methods, the user's own, the bounds."""
     return sorted(runs, key=_place)
 
 
@@ -178,9 +178,12 @@ def _place(run: Run) -> tuple[Any, ...]:
     return (
         name.study,
         name.dataset,
-        name.protocol,
-        ROLES.index(run.record.role),
+        run.record.role == "bound",
+        run.is_own,
+        run.record.is_outside,
+        run.record.role == "proposed",
         name.method,
+        name.protocol,
         name.place,
         spell(name.changes),
         name.seed,
@@ -189,7 +192,11 @@ def _place(run: Run) -> tuple[Any, ...]:
 
 
 def results_table(runs: Sequence[Run]) -> pd.DataFrame:
-    """A row per dataset, method, variant, seed and session."""
+    """The table of results.csv: a row per run and session, and a column per metric, in percent.
+
+    The columns `dataset`, `method`, `variant`, `seed` and `session` name a row. `compare` returns
+    this table, and `results_table(load_runs([folder]))` gives it again from a saved folder.
+    """
     if not any(run.fits for run in runs):
         return pd.DataFrame(columns=["dataset", "method", "variant", "seed", "session"])
     return pd.DataFrame(
@@ -204,17 +211,24 @@ def results_table(runs: Sequence[Run]) -> pd.DataFrame:
 
 
 def summary_table(runs: Sequence[Run]) -> pd.DataFrame:
-    """A row per run."""
+    """The table of summary.csv: a row per run, with its averages, last values and costs.
+
+    `average_top1_margin` is half the width of the 95% interval that the choice of test samples
+    gives `average_top1`. A method that did not fit in its memory has `fits` false, and no metrics.
+    """
     runs = sorted(runs, key=lambda run: not run.fits)
     return pd.DataFrame(
-        names
-        | run.summary
-        | {
-            "hardly_learns_added": run.fits
-            and run.summary["last_added_macro_recall"] < HARDLY_LEARNED
-        }
-        | {"fits": run.fits}
-        | run.context
-        | {"folder": str(run.folder)}
+        names | run.summary | _verdicts(run) | run.context | {"folder": str(run.folder)}
         for run, names in zip(runs, name_columns(runs), strict=True)
     )
+
+
+def _verdicts(run: Run) -> dict[str, float]:
+    if not run.fits:
+        return {"hardly_learns_added": False, "fits": False}
+    accuracy = Estimate(run.summary["average_top1"], [sample_noise([run])])
+    return {
+        "average_top1_margin": accuracy.margin,
+        "hardly_learns_added": run.summary["last_added_macro_recall"] < HARDLY_LEARNED,
+        "fits": True,
+    }

@@ -1,5 +1,6 @@
 """Gathers what a run's model predicts after each session, and saves it."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -16,12 +17,15 @@ from ..nn.network import Network
 from ..nn.reuse import SessionScorer
 from ..results.index import PREDICTIONS
 from ..results.metrics import TOP_K
-from ..results.runs import RANKS, UNKNOWN
+from ..results.saved_predictions import RANKS, UNKNOWN, group_numbers
 from ..training.labelling import Labelling
 from .storage import write_table
 
 COLUMNS = ["session", "id", "label", "twin", "before", *RANKS]
 NONE = -1
+
+Ranker = Callable[[Samples], tuple[Tensor, Tensor]]
+"""Gives each sample's `TOP_K` best labels, padded with `NONE`, and its confidence."""
 
 
 class Predictions:
@@ -36,9 +40,14 @@ class Predictions:
         self.ahead = torch.full([len(stream.sessions[0].test)], NONE)
 
     def add(self, number: int, model: Network, labelling: Labelling) -> None:
+        self.add_ranked(
+            number, lambda samples: self._ranked(samples, model, labelling, number), labelling
+        )
+
+    def add_ranked(self, number: int, rank: Ranker, labelling: Labelling) -> None:
         stream, session = self.stream, self.stream.sessions[number]
         scored = session.test + session.unknown if self.scores_unknown else session.test
-        ranking, confidence = self._ranked(scored, model, labelling, number)
+        ranking, confidence = rank(scored)
         columns = [
             torch.full_like(scored.rows, number),
             scored.rows,
@@ -51,7 +60,7 @@ class Predictions:
         if number + 1 < len(stream.sessions):
             following = stream.sessions[number + 1].test
             if not following.rows.equal(scored.rows[: len(following)]):
-                ranking, _ = self._ranked(following, model, labelling, number)
+                ranking, _ = rank(following)
             is_seen = following.labels < session.families.stop
             self.ahead = ranking[: len(following), 0].where(is_seen, NONE)
 
@@ -85,7 +94,7 @@ class Predictions:
         write_table(
             folder / UNKNOWN, unknown.assign(family=samples["family"].array[rows[~is_seen]])
         )
-        tested = table[is_seen].assign(distance=np.nan)
+        tested = table[is_seen].assign(distance=np.nan, group=group_numbers(samples)[rows[is_seen]])
         is_last = tested["session"] == len(stream.sessions) - 1
         tested.loc[is_last, "distance"] = stream.distances(
             stream.sessions[-1].test, labelling.trained
