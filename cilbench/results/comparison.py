@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -11,67 +13,116 @@ from numpy.typing import NDArray
 from ..config import memory
 from ..config.merging import flatten
 from ..running.storage import fingerprint
-from . import metrics
+from . import metrics, statistics
 from .grouping import grouped, named_groups
 from .index import Identity, spell
 from .records import Record
-from .runs import HARDLY_LEARNED, Run
+from .runs import HARDLY_LEARNED, Run, sample_noise
+from .statistics import Estimate
+
+# In stored studies, the precision also followed from the view or from `gpu_precision`.
+VARY_PRECISION = frozenset({"precision", "gpu_precision", "view"})
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """One method with one configuration: a row of a table, with a run per seed."""
+    """One method with one configuration: a row of a table, with a run per seed.
+
+    `label` is its name in tables. A `metric` is a key of `Run.curves`, such as "top1", and a
+    `figure` is a key of `Run.summary`, such as "average_top1".
+    """
 
     label: str
     runs: list[Run]
 
     @property
     def identity(self) -> Identity:
+        """That of its first run."""
         return self.runs[0].identity
 
     @property
     def record(self) -> Record:
+        """That of its first run."""
         return self.runs[0].record
 
     def curves(self, metric: str) -> NDArray[np.float64]:
-        """By seed (rows) and session (columns)."""
+        """A metric by seed (rows) and session (columns)."""
         return np.stack([run.curves[metric] for run in self.runs])
 
     def curve(self, metric: str) -> list[float]:
+        """A metric in each session, as the mean over the seeds."""
         return [metrics.mean(seeds) for seeds in self.curves(metric).T]
 
     def by_seed(self, figure: str) -> dict[int, float]:
+        """A figure of each run, under the run's seed."""
         return {run.identity.seed: run.summary[figure] for run in self.runs}
 
     def values(self, figure: str) -> list[float]:
+        """A figure of each run, in the order of the seeds."""
         return list(self.by_seed(figure).values())
 
     def mean(self, figure: str) -> float:
+        """A figure's mean over the seeds."""
         return metrics.mean(self.values(figure))
+
+    @cached_property
+    def accuracy(self) -> Estimate:
+        """The average top-1 as `value`, and a 95% `margin` that covers test samples and seeds."""
+        seeds = statistics.seed_noise(self.values("average_top1"))
+        return Estimate(self.mean("average_top1"), [sample_noise(self.runs), *seeds])
+
+    def lead_over(self, other: "Entry") -> Estimate:
+        """Its `accuracy` minus the other's, with a `margin` and a `p_value` that are paired."""
+        seeds = statistics.seed_noise_of_difference(
+            self.by_seed("average_top1"), other.by_seed("average_top1")
+        )
+        lead = self.accuracy.value - other.accuracy.value
+        return Estimate(lead, [sample_noise(self.runs, minus=other.runs), *seeds])
 
     @property
     def hardly_learns_added(self) -> bool:
+        """Whether its last macro recall on the added families is under `HARDLY_LEARNED`."""
         return self.mean("last_added_macro_recall") < HARDLY_LEARNED
+
+
+@dataclass(frozen=True)
+class Difference:
+    """How far one method's accuracy is above another's. `corrected_p` allows for all the pairs."""
+
+    higher: Entry
+    lower: Entry
+    lead: Estimate
+    corrected_p: float
+
+    @property
+    def is_significant(self) -> bool:
+        return self.corrected_p < statistics.SIGNIFICANCE
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """`name` is unique in a report and safe in a file name. `reference` is measured against."""
+    """The methods that may share a table, since they ran on the same data with the same settings.
+
+    `entries` has an `Entry` per method, and `unfit` those that did not fit in their memory.
+    `reference` is the entry that the others are measured against, if there is one. `title` is for
+    captions, while `name` is unique in a report and safe in a file name.
+    """
 
     name: str
     title: str
     entries: list[Entry]
     reference: Entry | None
     unfit: list[Entry]
-    """The methods that did not fit in their memory."""
 
     @property
     def identity(self) -> Identity:
-        return self.entries[0].identity
+        """That of one of its runs, for what they share, such as `dataset` and `protocol`."""
+        return _typical(self.entries).identity
 
     @property
     def record(self) -> Record:
-        return self.entries[0].record
+        """That of one of its runs, for what they share, such as `settings` and `periods`."""
+        return _typical(self.entries).record
 
     @property
     def featured(self) -> Entry:
@@ -83,52 +134,96 @@ class Comparison:
 
     @property
     def sessions(self) -> list[str]:
+        """The names of the sessions: their periods on a timeline, or else their numbers."""
         longest = max(len(entry.record.sessions) for entry in self.entries)
         return self.record.periods or [str(number) for number in range(longest)]
 
+    @property
+    def ranked(self) -> list[Entry]:
+        """The entries, the most accurate first."""
+        return sorted(self.entries, key=lambda entry: -entry.mean("average_top1"))
+
+    @cached_property
+    def differences(self) -> list[Difference]:
+        """For each pair of entries: `higher`, `lower`, their `lead`, and `is_significant`."""
+        pairs = list(combinations(self.ranked, 2))
+        leads = [higher.lead_over(lower) for higher, lower in pairs]
+        corrected = statistics.benjamini_hochberg([lead.p_value for lead in leads])
+        return [
+            Difference(*pair, lead, p)
+            for pair, lead, p in zip(pairs, leads, corrected, strict=True)
+        ]
+
+
+def _typical(entries: Sequence[Entry]) -> Run:
+    return _trained([entry.runs[0] for entry in entries])[0]
+
 
 def group_runs(runs: Sequence[Run], against: str | None) -> list[Comparison]:
+    """The rows keep the order of the runs.
+
+    An outside run has no conditions of training, so it joins every table of its sessions.
+    """
+    trained = {_sessions(run) for run in runs if run.fits and not run.record.is_outside}
+    guests = [run for run in runs if run.record.is_outside and _sessions(run) in trained]
+    hosts = [run for run in runs if not run.record.is_outside or _sessions(run) not in trained]
+    places = {id(run): place for place, run in enumerate(runs)}
     comparisons = []
-    for name, members, has_namesakes in named_groups(runs, _name, _conditions):
-        members = _with_memories_named(members)
-        common = _common_changes(members)
+    for name, members, has_namesakes in named_groups(hosts, _name, _conditions):
+        members += [run for run in guests if _sessions(run) == _sessions(members[0])]
+        members = _with_memories_named(sorted(members, key=lambda run: places[id(run)]))
+        common = _common_changes(_trained(members))
         rows = _told_apart(
             [_entry(each, common) for each in grouped(members, _configuration).values()]
         )
         entries = [entry for entry in rows if all(run.fits for run in entry.runs)]
         if not entries:
             continue
-        if against:
-            references = [entry for entry in entries if entry.identity.method == against.lower()]
-        else:
-            references = [entry for entry in entries if entry.record.role == "proposed"]
-        title = _title(entries[0].runs[0], common, has_namesakes)
-        reference, unfit = next(iter(references), None), [row for row in rows if row not in entries]
-        comparisons.append(Comparison(name, title, entries, reference, unfit))
+        title = _title(_typical(entries), common, has_namesakes)
+        unfit = [row for row in rows if row not in entries]
+        comparisons.append(Comparison(name, title, entries, _reference(entries, against), unfit))
     return comparisons
+
+
+def _reference(entries: list[Entry], against: str | None) -> Entry | None:
+    """The method that was named, or else the user's own, or else one that a paper proposes."""
+    if against:
+        return next((entry for entry in entries if entry.identity.method == against.lower()), None)
+    own = [entry for entry in entries if entry.runs[0].is_own]
+    proposed = [entry for entry in own or entries if entry.record.role == "proposed"]
+    return min(proposed or own, key=lambda entry: entry.record.is_outside, default=None)
+
+
+def _trained(runs: list[Run]) -> list[Run]:
+    """Those that can speak for a table: an outside run knows nothing of the training."""
+    return [run for run in runs if not run.record.is_outside] or runs
+
+
+def _sessions(run: Run) -> Hashable:
+    return run.identity.dataset, run.record.stream
 
 
 def _with_memories_named(runs: list[Run]) -> list[Run]:
     """Where the memories in one table differ, each row says its own, wherever that was set."""
-    limits = [
-        memory.MemoryLimit.model_validate(
-            {k: v for k, v in run.record.settings.items() if k in memory.KEYS}
-        ).memory_as_typed
-        for run in runs
-    ]
-    if len(set(map(spell, limits))) == 1 or set(memory.KEYS) & set(runs[0].identity.studied):
+
+    def limit(run: Run) -> dict[str, str]:
+        given = {key: value for key, value in run.record.settings.items() if key in memory.KEYS}
+        return memory.MemoryLimit.model_validate(given).memory_as_typed
+
+    def named(run: Run) -> Run:
+        changes = run.identity.changes | limit(run)
+        return replace(run, identity=run.identity.model_copy(update={"changes": changes}))
+
+    is_studied = not set(memory.KEYS).isdisjoint(runs[0].identity.studied)
+    if is_studied or len({spell(limit(run)) for run in _trained(runs)}) == 1:
         return runs
-    return [
-        replace(
-            run, identity=run.identity.model_copy(update={"changes": run.identity.changes | limit})
-        )
-        for run, limit in zip(runs, limits, strict=True)
-    ]
+    return [named(run) for run in runs]
 
 
 def _entry(runs: list[Run], common: dict[str, str]) -> Entry:
     by_seed = {run.identity.seed: run for run in runs}
-    label = runs[0].identity.label(runs[0].record.title, common)
+    name, record = runs[0].identity, runs[0].record
+    label = f"{record.title} (outside)" if record.is_outside else name.label(record.title, common)
     return Entry(label, [by_seed[seed] for seed in sorted(by_seed)])
 
 
@@ -139,6 +234,8 @@ def _name(run: Run) -> str:
 
 def _conditions(run: Run) -> list[Any]:
     """What runs in one table share: all but the seed, the memory and what a study varies."""
+    if run.record.is_outside:
+        return [_sessions(run)]
     name, varied = run.identity, {"seed", *memory.KEYS, *run.identity.studied}
     if "view" in varied:
         # Each kind of view has a backbone of its own.
@@ -150,7 +247,9 @@ def _conditions(run: Run) -> list[Any]:
         settings["backbone_code"] = run.record.backbone_code
     if "view" not in varied:
         settings["inputs"] = run.record.inputs
-    if varied.isdisjoint({"view", "gpu_precision"}):
+    # What counts is the precision that was used, however it was asked for.
+    settings.pop("precision", None)
+    if varied.isdisjoint(VARY_PRECISION):
         settings["precision"] = run.record.precision
     return [name.dataset, run.record.fingerprint, name.protocol, name.study, settings]
 
@@ -180,6 +279,7 @@ def _configuration(run: Run) -> Hashable:
         spell(run.identity.levels),
         fingerprint([run.record.config, [run.record.settings.get(key) for key in memory.KEYS]]),
         run.record.code,
+        run.record.is_outside,
     )
 
 
@@ -203,11 +303,11 @@ def _title(run: Run, changes: dict[str, str], has_namesakes: bool) -> str:
     details += [
         f"{key}={value}"
         for key, value in changes.items()
-        if key not in ("evaluate", "plan", "order")
+        if key not in ("evaluate", "plan", "order", "precision")
     ]
     if "order" in changes:
         details.append(f"order={record.order}")
-    if record.precision != "fp32" and "view" not in run.identity.studied:
+    if record.precision not in ("fp32", "") and VARY_PRECISION.isdisjoint(run.identity.studied):
         details.append(record.precision)
     if record.settings["evaluate"] == "validation":
         details.append("validation data")
