@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ..config.settings import Settings
 from ..errors import CilbenchError
 from . import schedules
+from .blocks import Positions
 from .dataset import Dataset
 from .decoding import decoder
 from .neighbours import nearest_distances
@@ -65,17 +66,36 @@ class Stream:
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
-        """Of one input. Images are shrunk to `image_size`, and never enlarged."""
+        """Of one sample. Images are shrunk to `image_size`, and never enlarged."""
         if self.holds_images and self.settings.image_size:
             return (min(self.view.shape[0], self.settings.image_size),) * 2
         return self.view.shape
+
+    @property
+    def trained_backbone(self) -> str:
+        """The name of the backbone that methods train, on inputs of `input_shape`."""
+        return str(self.settings.backbone)
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        return self.shape
+
+    @property
+    def inputs_key(self) -> list[Any]:
+        """All that a network's inputs depend on, but for which rows the sessions hold."""
+        scaling = None if self.holds_images else (self.settings.scaling, self.ends[0])
+        return [self.view.digest, self.view.kind, self.shape, scaling]
+
+    @property
+    def base_rows(self) -> Positions:
+        return self.train_table.index[self.train_table["session"] == 0].to_numpy()
 
     @cached_property
     def scaling(self) -> Scaling | None:
         """Fitted on the base session's training rows alone. Images have none."""
         if self.holds_images:
             return None
-        base = self.train_table.index[self.train_table["session"] == 0].to_numpy()
+        base = self.base_rows
         if self.settings.scaling == "auto" and self.view.kind == "flags":
             return Scaling.for_flags(self.dataset.blocks(self.view_name, base))
         return Scaling.fit(lambda: self.dataset.blocks(self.view_name, base), self.settings.scaling)
@@ -129,12 +149,15 @@ class Stream:
 
     @cached_property
     def _array(self) -> torch.Tensor:
-        if self.shape != self.view.shape:
-            return torch.from_numpy(_shrunk(self.dataset, self.view_name, self.shape[0]))
         with warnings.catch_warnings():
             # Samples only ever hand out copies, so nothing writes to the mapped file.
             warnings.filterwarnings("ignore", "The given NumPy array is not writable")
-            return torch.from_numpy(self.dataset.inputs(self.view_name))
+            return torch.from_numpy(self._inputs())
+
+    def _inputs(self) -> NDArray[Any]:
+        if self.shape != self.view.shape:
+            return _shrunk(self.dataset, self.view_name, self.shape[0])
+        return self.dataset.inputs(self.view_name)
 
 
 @lru_cache(maxsize=1)
@@ -150,6 +173,6 @@ def _contents(dataset: Dataset, view: str, shape: tuple[int, ...]) -> NDArray[np
     if view != TABLE:
         blocks = dataset.blocks(view, np.arange(len(digests)))
         if shape != dataset.view(view).shape:
-            blocks = iter([_shrunk(dataset, view, shape[0])])
+            blocks = (resize(block, shape[0]) for block in blocks)
         digests = pd.Series([digest(row) for block in blocks for row in block])
     return pd.factorize(digests)[0]
