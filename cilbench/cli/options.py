@@ -9,7 +9,8 @@ Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")
 ]
 Device = Annotated[
-    str | None, Option(metavar="NAME", help="cpu, cuda or cuda:N. Default: cuda if there is one.")
+    str | None,
+    Option(metavar="NAME", help="cpu, cuda, cuda:N or mps. Default: cuda if there is one."),
 ]
 Out = Annotated[Path | None, Option(metavar="DIR", help="Default: a folder under results/.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]

@@ -30,6 +30,8 @@ class Settings(Plan, MemoryLimit):
     scaling: ScalingRule = "auto"
     batch_size: Annotated[int, Field(ge=2)] = 128
     precision: Literal["auto", "bf16", "fp32"] = "auto"
+    compile: Literal["auto"] | bool = "auto"
+    autotune: bool = False
     label_noise: Annotated[float, Field(ge=0, lt=1)] = 0
     period: Literal["year", "quarter", "month"] | None = None
     base_periods: PositiveInt = 1

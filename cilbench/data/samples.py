@@ -71,7 +71,7 @@ class Samples:
         if device and device.type == "cuda" and not raw.is_cuda:
             # From pinned memory, the next batch is gathered while the GPU works on this one.
             raw = raw.pin_memory().to(device, non_blocking=True)
-        return self.decode(raw)
+        return self.decode(raw.to(device))
 
     def copy(self) -> "Samples":
         """These samples alone, in an array of their own."""

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from .. import registry
 from ..data.samples import Samples
+from .compiling import run_layers
 from .parts import Part
 from .precision import Precision, computing_in
 
@@ -37,7 +38,7 @@ class Backbone(Part):
 
     def forward(self, inputs: Tensor) -> Tensor:
         with computing_in(self.precision, inputs.device):
-            features: Tensor = self.layers(inputs)
+            features = run_layers(self.layers, inputs)
         return features.to(inputs.dtype)
 
 

@@ -1,5 +1,6 @@
 """Decides, from the settings and the device, how a run computes."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -10,12 +11,17 @@ from ..errors import CilbenchError, Unrunnable
 from ..nn.precision import Precision, has_bf16
 from .devices import describe_device
 
+# The pixels that base training must go through on a GPU: 760,000 images of 256x256.
+PIXELS_THAT_REPAY_COMPILING = 5e10
+
 
 class Arithmetic(NamedTuple):
     """What a result depends on of the way that it is computed."""
 
     device_type: str
     precision: Precision
+    compiles: bool
+    autotunes: bool
 
     @classmethod
     def on(cls, devices: Sequence[torch.device], stream: Stream) -> Self:
@@ -34,10 +40,24 @@ class Arithmetic(NamedTuple):
 
     @classmethod
     def _resolved(cls, device_type: str, stream: Stream, best: Precision) -> Self:
-        wanted = stream.settings.precision
-        return cls(device_type, best if wanted == "auto" else wanted)
+        settings = stream.settings
+        if settings.autotune and device_type != "cuda":
+            raise CilbenchError("The setting autotune would have no effect: it is for NVIDIA GPUs.")
+        precision = best if settings.precision == "auto" else settings.precision
+        return cls(device_type, precision, _compiles(device_type, stream), settings.autotune)
 
     def check(self, device: torch.device) -> None:
         if self.precision == "bf16" and not has_bf16(device):
             name = describe_device(device)
             raise Unrunnable(f"Its device, the {name}, has no bf16. Add --set precision=fp32.")
+
+
+def _compiles(device_type: str, stream: Stream) -> bool:
+    """The stream alone decides, so that all its methods compute alike, in any command."""
+    settings = stream.settings
+    if settings.compile != "auto":
+        return settings.compile
+    if device_type != "cuda" or len(stream.shape) != 2:
+        return False
+    pixels = settings.base.epochs * stream.training_sizes[0] * math.prod(stream.shape)
+    return pixels >= PIXELS_THAT_REPAY_COMPILING

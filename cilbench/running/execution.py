@@ -44,6 +44,8 @@ class Execution:
         self.device, self.jobs, self.failures = device, jobs, Failures()
         if self.slurm:
             self.device = device or ("cuda" if self.slurm.gpus else "cpu")
+            if self.device.lower().startswith("mps"):
+                raise CilbenchError("Slurm's tasks run on --device cpu or --device cuda.")
 
     @cached_property
     def devices(self) -> list[torch.device]:

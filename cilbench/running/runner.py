@@ -45,6 +45,7 @@ def make_strategy(job: Job, device: torch.device, **options: Any) -> Strategy:
         **options,
     )
     strategy.train_base_on = partial(base.trained_on, device=device)
+    strategy.compiler = base.compiler
     return strategy
 
 

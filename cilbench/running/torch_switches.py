@@ -19,10 +19,13 @@ PRECISIONS = [("generic", "all")] + [
 
 
 @contextmanager
-def repeatable_convolutions() -> Iterator[None]:
-    """`cudnn.flags` would do, but it raises once the user has set an `fp32_precision`."""
+def convolutions(autotune: bool) -> Iterator[None]:
+    """Repeatable ones or, with `autotune`, whichever cuDNN times as the fastest.
+
+    `cudnn.flags` would do, but it raises once the user has set an `fp32_precision`.
+    """
     before = cudnn.enabled, cudnn.benchmark, cudnn.deterministic
-    cudnn.enabled, cudnn.benchmark, cudnn.deterministic = True, False, True
+    cudnn.enabled, cudnn.benchmark, cudnn.deterministic = True, autotune, not autotune
     try:
         yield
     finally:

@@ -16,6 +16,7 @@ from safetensors.torch import load_file
 from ..data.samples import Samples
 from ..data.stream import Stream
 from ..data.twins import digest
+from ..nn.compiling import Compiler
 from ..nn.heads import LinearHead
 from ..nn.network import Backbone, Network
 from ..nn.parts import save_tensors
@@ -24,7 +25,7 @@ from ..running.cache import Entry
 from ..running.storage import fingerprint
 from .benchmark import Experience, lone_experience
 from .checkpoints import EpochCheckpoints, clear_checkpoints
-from .loop import Loop
+from .loop import Loop, compiler_for
 from .stage import Stage
 
 
@@ -66,6 +67,11 @@ class BaseNetwork:
         )
         return Entry.of("base-models", key).folder / "weights.safetensors"
 
+    @cached_property
+    def compiler(self) -> Compiler | None:
+        """The methods that start from this model use it too."""
+        return compiler_for(self.stream.settings, self.arithmetic.compiles)
+
     @property
     def workload(self) -> int:
         return sum(self.stream.training_sizes[: self.sessions]) * self.stream.settings.base.epochs
@@ -106,6 +112,7 @@ class BaseNetwork:
             model=network, settings=settings, device=device, plugins=plugins, evaluator=None
         )
         loop.checkpoints = checkpoints
+        loop.compiler = self.compiler
         loop.train(lone_experience(range(self.families), samples))
         return network
 

@@ -22,8 +22,8 @@ class Labelling:
         self.stream = stream
         self.known = self.trained = torch.arange(0)
 
-    def choose(self, number: int, model: Network) -> Samples:
-        """No label has a say in the choice."""
+    def choose(self, number: int, model: Network | None) -> Samples:
+        """No label has a say in the choice. Only the least confident need a model to be found."""
         samples, settings = self.stream.sessions[number].train, self.stream.settings
         budget = settings.labels_per_period
         if not (number and budget) or len(samples) <= budget:
@@ -32,6 +32,7 @@ class Labelling:
         random = np.random.default_rng([settings.seed, number])
         order = torch.from_numpy(random.permutation(len(samples)))
         if settings.labelling == "least-confident":
+            assert model is not None
             confidence = scores_and_confidence(model, samples)[1]
             order = order[confidence[order].argsort(stable=True)]
         return samples[order[:budget].sort().values]

@@ -18,7 +18,9 @@ from torch.nn import functional
 from ..config.recipe import Recipe
 from ..config.settings import Settings
 from ..errors import CilbenchError
+from ..nn.compiling import Compiler
 from ..nn.network import Network
+from ..running.allocator import keeping_freed_memory
 from ..running.devices import working_on
 from .batches import Batches
 from .benchmark import Experience, as_session, avalanche_dataset
@@ -33,6 +35,10 @@ IDLE = 0
 
 def _accuracy_evaluator() -> EvaluationPlugin:
     return EvaluationPlugin(accuracy_metrics(experience=True, stream=True), loggers=BaseLogger())
+
+
+def compiler_for(settings: Settings, compiles: bool) -> Compiler | None:
+    return Compiler(settings.batch_size, is_required=settings.compile is True) if compiles else None
 
 
 class Loop(SupervisedTemplate):
@@ -66,6 +72,7 @@ class Loop(SupervisedTemplate):
             self.plugins.remove(self.evaluator)
         self.settings = settings
         self.checkpoints: EpochCheckpoints | None = None
+        self.compiler = compiler_for(settings, settings.compile is True)
         self._past = Past()
         self._stock_plugins.check()
 
@@ -80,7 +87,7 @@ class Loop(SupervisedTemplate):
     def train(self, *args: Any, **kwargs: Any) -> Any:
         # Plugins may have been added since the strategy was made.
         self._stock_plugins.check()
-        with working_on(self.device):
+        with working_on(self.device, self.settings.autotune):
             return super().train(*args, **kwargs)
 
     def eval(self, *args: Any, **kwargs: Any) -> Any:
@@ -97,12 +104,16 @@ class Loop(SupervisedTemplate):
         trigger_plugins(self, "before_training_exp", **kwargs)
 
     def _train_exp(self, experience: Experience, eval_streams: Any = None, **kwargs: Any) -> None:
-        super()._train_exp(experience, eval_streams, **kwargs)
+        self._train_stage(eval_streams, **kwargs)
         for number, stage in self._stages:
             self._begin_stage(number, stage, **kwargs)
             self._stock_plugins.begin_later_stage(**kwargs)
-            super()._train_exp(experience, eval_streams, **kwargs)
+            self._train_stage(eval_streams, **kwargs)
         self.model.to(self.device)
+
+    def _train_stage(self, eval_streams: Any, **kwargs: Any) -> None:
+        with keeping_freed_memory(self._training.stage.samples, self.device):
+            super()._train_exp(self.experience, eval_streams, **kwargs)
 
     def _after_training_exp(self, **kwargs: Any) -> None:
         with self._stock_plugins.ending_session():
@@ -115,6 +126,9 @@ class Loop(SupervisedTemplate):
         name = f"{self.experience.current_experience}-{number}"
         batches = Batches(stage.samples, self.train_mb_size, self.device, shuffle=True)
         training = StageTraining(name, stage, self.model, batches)
+        # With statistics that the base model's training updated, a stage would compile again.
+        if not training.frozen_norms or self.settings.base.batch_norm == "frozen":
+            training.compiler = self.compiler
         if self.adapted_dataset is dataset:
             self.dataloader = batches
         else:

@@ -1,6 +1,7 @@
 """A stage while it is trained: its optimiser, its progress, and how it scores a batch."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import partial
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from ..data.fields import joined
+from ..nn.compiling import Compiler
 from ..nn.network import Network, device_of, in_eval_mode, infer
 from .batches import Batches
 from .optimizers import optimizer_for, optimizer_state, restore_optimizer
@@ -19,6 +21,7 @@ class StageTraining:
     """`name` is the same whenever a run reaches this stage, and names its checkpoint."""
 
     def __init__(self, name: str, stage: Stage, model: Network, batches: Batches) -> None:
+        self.compiler: Compiler | None = None
         self.name, self.stage, self.model = name, stage, model
         self.batches, self.device = batches, batches.device
         self.modules = nn.ModuleDict({"model": model, "extra": nn.ParameterList(stage.modules)})
@@ -37,6 +40,7 @@ class StageTraining:
         self._untrained = UntrainedWeights(self.optimizer)
         # The stage's first two steps are checked, and then the first of each epoch.
         self._steps_to_check = 1
+        self._has_stepped, self._backward_passes = False, 0
 
     @property
     def epochs_left(self) -> int:
@@ -60,10 +64,24 @@ class StageTraining:
             batch.inputs = inputs = stage.augment(inputs.clone())
         if stage.teacher is not None:
             batch.teacher = self._teacher_outputs(stage.teacher, inputs)
-        batch.features = stage.features(batch) if stage.features else self.model.backbone(inputs)
+        batch.features = self._features(batch)
         scores: Tensor = self.model.head(batch.features)
         batch.scores, self._batch = scores, batch
         return scores
+
+    def _features(self, batch: Batch) -> Tensor:
+        """Compiled code allows one backward pass. A plain first step shows if that will do."""
+        is_first, self._has_stepped = not (self.epochs_done or self._has_stepped), True
+        compiler = None if is_first or self._backward_passes > 1 else self.compiler
+        with compiler.in_use() if compiler else nullcontext():
+            own = self.stage.features
+            features: Tensor = own(batch) if own else self.model.backbone(batch.inputs)
+        if is_first and self.compiler and features.requires_grad:
+            features.register_hook(self._count_backward_pass)
+        return features
+
+    def _count_backward_pass(self, gradient: Tensor) -> None:
+        self._backward_passes += 1
 
     def loss(self, scores: Tensor) -> Tensor:
         """Of the latest batch, whose scores a plugin may have replaced."""
@@ -92,14 +110,19 @@ class StageTraining:
     def state(self) -> dict[str, Tensor]:
         """All that the next epoch depends on."""
         state = self.modules.state_dict() | optimizer_state(self.optimizer, self.modules)
-        if self.device.type == "cuda":
-            state["gpu_random"] = torch.cuda.get_rng_state(self.device)
-        return state | {"random": torch.get_rng_state(), "epochs": torch.tensor(self.epochs_done)}
+        if self.device.type != "cpu":
+            state["gpu_random"] = torch.get_device_module(self.device).get_rng_state(self.device)
+        return state | {
+            "random": torch.get_rng_state(),
+            "epochs": torch.tensor(self.epochs_done),
+            "backward_passes": torch.tensor(self._backward_passes),
+        }
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
         self.modules.load_state_dict({key: state[key] for key in self.modules.state_dict()})
         restore_optimizer(self.optimizer, self.modules, state)
-        if self.device.type == "cuda" and "gpu_random" in state:
-            torch.cuda.set_rng_state(state["gpu_random"], self.device)
+        if self.device.type != "cpu":
+            torch.get_device_module(self.device).set_rng_state(state["gpu_random"], self.device)
         torch.set_rng_state(state["random"])
         self.epochs_done = int(state["epochs"])
+        self._backward_passes = int(state["backward_passes"])

@@ -1,0 +1,93 @@
+"""Runs a backbone's layers through `torch.compile`, in the training steps that ask for it.
+
+What is compiled is a function of the layers, not the layers themselves. So one compilation serves
+every copy of a backbone and every batch size, whichever session or method it belongs to.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
+
+import torch
+from torch import Tensor, nn
+
+from ..errors import CilbenchError
+from ..running.progress import log
+
+# Torch would go on uncompiled after eight, and a study can have more backbones and sizes.
+MOST_COMPILATIONS = 256
+
+Forward = Callable[[nn.Module, Tensor], Tensor]
+
+
+@dataclass
+class Compiler:
+    """Kernels are chosen for `batch_size`, and not for whichever batch happens to come first."""
+
+    batch_size: int
+    is_required: bool = False
+    has_failed: bool = False
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        token = _in_use.set(self)
+        try:
+            yield
+        finally:
+            _in_use.reset(token)
+
+    def run(self, layers: nn.Module, inputs: Tensor) -> Tensor:
+        from torch._dynamo.exc import TorchDynamoException
+        from torch.fx.experimental.symbolic_shapes import ConstraintViolationError
+
+        torch._dynamo.mark_dynamic(inputs, 0, hint_override=self.batch_size)
+        try:
+            with torch._dynamo.config.patch(recompile_limit=MOST_COMPILATIONS):
+                return _compiled_forward()(layers, inputs)
+        except (TorchDynamoException, ConstraintViolationError) as error:
+            reason = str(error).strip().splitlines()[0]
+            if self.is_required:
+                raise CilbenchError(
+                    f"The backbone cannot be compiled ({reason}). Use --set compile=false."
+                ) from error
+            log.warning(f"Training goes on without compiling, which failed: {reason}")
+            self.has_failed = True
+            return _forward(layers, inputs)
+
+
+_in_use: ContextVar[Compiler | None] = ContextVar("compiler", default=None)
+
+
+def run_layers(layers: nn.Module, inputs: Tensor) -> Tensor:
+    compiler = _in_use.get()
+    if compiler and not compiler.has_failed and _is_a_usual_step(layers, inputs):
+        return compiler.run(layers, inputs)
+    return _forward(layers, inputs)
+
+
+def has_hooks(module: nn.Module) -> bool:
+    return any(
+        layer._forward_hooks
+        or layer._forward_pre_hooks
+        or layer._backward_hooks
+        or layer._backward_pre_hooks
+        for layer in module.modules()
+    )
+
+
+def _is_a_usual_step(layers: nn.Module, inputs: Tensor) -> bool:
+    """Compiled code would skip a hook, and each of the other cases needs its own compilation."""
+    is_trained = layers.training and torch.is_grad_enabled()
+    return is_trained and len(inputs) > 1 and not inputs.requires_grad and not has_hooks(layers)
+
+
+def _forward(layers: nn.Module, inputs: Tensor) -> Tensor:
+    features: Tensor = layers(inputs)
+    return features
+
+
+@cache
+def _compiled_forward() -> Forward:
+    return torch.compile(_forward, dynamic=False, options={"deterministic": True})
