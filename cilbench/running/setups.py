@@ -46,6 +46,11 @@ class Setup:
         )
 
     @property
+    def name(self) -> str:
+        """That of its results folder, unless the user gives one."""
+        return f"{self.dataset.card.name}-{self.protocol}"
+
+    @property
     def layers(self) -> list[Layer]:
         return [*self.protocol_layers, self.overrides, self.point.settings]
 
@@ -94,7 +99,7 @@ class Setup:
         method.check_memory(settings, len(stream.families))
         if settings.drift:
             method.check_takes_known_families()
-        changes = self._shared_changes(settings, stream)
+        changes = self.shared_changes(settings, stream)
         changes |= merging.spell_values(config, own.keys() - studied)
         identity = Identity(
             dataset=self.dataset.card.name,
@@ -149,7 +154,7 @@ class Setup:
         found = {key: layer[prefix + key] for key in ("trials", "dataset") if prefix + key in layer}
         return merging.validate(Searched, found | {"space": space})
 
-    def _shared_changes(self, settings: Settings, stream: Stream) -> dict[str, str]:
+    def shared_changes(self, settings: Settings, stream: Stream) -> dict[str, str]:
         """What a run's name says of its shared settings: those that `--set` or its method moved."""
         given = merging.shared_part(self.overrides).keys() - {"seed", *self.point.settings}
         changes = merging.spell_values(settings, given - set(memory.KEYS))

@@ -42,7 +42,7 @@ class Sweep:
         refuse_idle_settings(settings, self.jobs)
         # Jobs that share a stream run one after another, so that it is prepared once.
         self.jobs.sort(key=lambda job: (job.identity.dataset, job.identity.seed))
-        name = "+".join(f"{setup.dataset.card.name}-{setup.protocol}" for setup in setups)
+        name = "+".join(setup.name for setup in setups)
         self.out = Path(request.out or Path("results", name)).expanduser().absolute()
 
     def _work(self, setups: list[Setup]) -> list[tuple[Setup, Sequence[str]]]:
