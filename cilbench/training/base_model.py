@@ -57,9 +57,8 @@ class BaseNetwork:
         table = stream.train_table[stream.train_table["session"] < self.sessions]
         key = fingerprint(
             {
-                "inputs": [stream.view.digest, stream.view.kind, stream.shape],
+                "inputs": stream.inputs_key,
                 "rows": [digest(table.index.to_numpy()), digest(table["label"].to_numpy())],
-                "scaling": None if stream.holds_images else (settings.scaling, stream.ends[0]),
                 "backbone": [settings.backbone, self.code],
                 "recipe": [settings.base.model_dump(), settings.batch_size, settings.seed],
                 "arithmetic": self.arithmetic,
@@ -129,6 +128,6 @@ class BaseNetwork:
 
     def _untrained(self) -> Network:
         torch.manual_seed(self.stream.settings.seed)
-        name, precision = str(self.stream.settings.backbone), self.arithmetic.precision
-        backbone = Backbone(name, self.stream.shape, precision)
+        stream = self.stream
+        backbone = Backbone(stream.trained_backbone, stream.input_shape, self.arithmetic.precision)
         return Network(backbone, LinearHead(backbone.width, self.families))
