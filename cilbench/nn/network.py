@@ -2,8 +2,9 @@
 
 import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import chain
 from typing import TypeVar
 
@@ -12,14 +13,23 @@ from torch import Tensor, nn
 
 from .. import registry
 from ..data.samples import Samples
+from ..running.allocator import keeping_freed_memory
 from .compiling import run_layers
 from .parts import Part
 from .precision import Precision, computing_in
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
-# Inference keeps no activations, but large images still need modest batches.
-INFERENCE_VALUES = 2**19
+# The sizes of a batch in inference. A CPU is fastest while the batch's maps fit in its cache.
+VALUES_ON_A_CPU, FEWEST_ON_A_CPU = 2**19, 8
+MOST_IMAGES_ON_A_GPU, MOST_ROWS_ON_A_GPU = 1024, 8192
+# A ResNet-50's maps take about 130 bytes per pixel. The rest is for wider networks and other jobs.
+GPU_BYTES_PER_VALUE = 1024
+BATCHES_BETWEEN_WAITS = 32
+
+KnownOutputs = Callable[[nn.Module, Samples], Tensor | None]
+known_outputs: ContextVar[KnownOutputs | None] = ContextVar("known_outputs", default=None)
+"""What `infer` asks before it computes anything."""
 
 
 class Backbone(Part):
@@ -92,16 +102,41 @@ def in_eval_mode(module: nn.Module) -> Iterator[None]:
             layer.training = training
 
 
-@torch.no_grad()
 def infer(module: nn.Module, samples: Samples) -> Tensor:
-    """The module's outputs in eval mode, on the CPU. Its training modes are left as they were."""
+    """A module's outputs for these samples, in eval mode, with no gradients, and on the CPU.
+
+    The module's training modes are left as they were.
+    """
+    known = known_outputs.get()
+    outputs = known(module, samples) if known else None
+    return infer_anew(module, samples) if outputs is None else outputs
+
+
+@torch.no_grad()
+def infer_anew(module: nn.Module, samples: Samples) -> Tensor:
     device = device_of(module)
-    size = max(32, INFERENCE_VALUES // math.prod(samples.array.shape[1:]))
-    with in_eval_mode(module):
-        first = module(samples[:size].inputs(device)).cpu()
-        outputs: Tensor = first.new_empty(len(samples), *first.shape[1:])
-        outputs[:size] = first
-        for start in range(size, len(samples), size):
-            rows = slice(start, start + size)
-            outputs[rows] = module(samples[rows].inputs(device)).cpu()
+    size = _inference_batch_size(samples, device)
+    step = size if device.type == "cpu" else size * BATCHES_BETWEEN_WAITS
+
+    def outputs_from(start: int) -> Tensor:
+        some = samples[start : start + step]
+        batches = (some[row : row + size] for row in range(0, max(1, len(some)), size))
+        return torch.cat([module(batch.inputs(device)) for batch in batches]).cpu()
+
+    with in_eval_mode(module), keeping_freed_memory(samples, device):
+        first = outputs_from(0)
+        outputs = first.new_empty(len(samples), *first.shape[1:])
+        outputs[:step] = first
+        for start in range(step, len(samples), step):
+            outputs[start : start + step] = outputs_from(start)
     return outputs
+
+
+def _inference_batch_size(samples: Samples, device: torch.device) -> int:
+    values = math.prod(samples.array.shape[1:])
+    if device.type != "cuda":
+        return max(FEWEST_ON_A_CPU, VALUES_ON_A_CPU // values)
+    # By its whole memory and not what is free, since a batch's size can change its rounding.
+    room = torch.cuda.mem_get_info(device)[1] // GPU_BYTES_PER_VALUE
+    most = MOST_IMAGES_ON_A_GPU if samples.array.ndim > 2 else MOST_ROWS_ON_A_GPU
+    return max(1, min(most, room // values))

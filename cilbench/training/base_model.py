@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 from pathlib import Path
 from time import perf_counter
+from typing import cast
 
 import torch
 from avalanche.core import SupervisedPlugin
@@ -23,6 +24,7 @@ from ..nn.parts import save_tensors
 from ..running.arithmetic import Arithmetic
 from ..running.cache import Entry
 from ..running.storage import fingerprint
+from .base_features import BaseFeatures
 from .benchmark import Experience, lone_experience
 from .checkpoints import EpochCheckpoints, clear_checkpoints
 from .loop import Loop, compiler_for
@@ -114,6 +116,10 @@ class BaseNetwork:
         loop.compiler = self.compiler
         loop.train(lone_experience(range(self.families), samples))
         return network
+
+    @cached_property
+    def features(self) -> BaseFeatures:
+        return BaseFeatures(self.stream, cast(Backbone, self._trained.backbone), self.path.parent)
 
     def load(self) -> Network:
         """A copy of its own for the caller."""
