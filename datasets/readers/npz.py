@@ -82,11 +82,9 @@ def _load(
     labels: Sequence[Path] = (),
 ) -> tuple[Table, Pixels | None]:
     """What describes the samples, with their features; or else with their images."""
-    label_files = {path.resolve() for path in labels} - {root.resolve()}
-    with unpacked(root, ARRAYS, settings.password, workspace) as names:
-        paths = [path for path in names if path.resolve() not in label_files]
+    with unpacked(root, ARRAYS, settings.password, workspace, labels) as names:
         sheets, inputs = [], []
-        for path, companions in _with_companions(paths).items():
+        for path, companions in _with_companions(list(names)).items():
             for side, arrays in arrays_by_side(path, *companions).items():
                 inputs.append(_checked_inputs(arrays, path))
                 sheets.append((names[path], as_sheet(path, side, arrays, chosen_keys(settings))))

@@ -46,16 +46,10 @@ def _load(
     features: Sequence[str] = (),
 ) -> tuple[Table, list[str]]:
     landmarks = chosen_keys(settings) | set(map(column_key, features))
-    label_files = {path.resolve() for path in labels} - {root.resolve()}
-    with unpacked(root, TABLES, settings.password, workspace) as names:
+    with unpacked(root, TABLES, settings.password, workspace, labels) as names:
         sheets = [
-            (name, sheet)
-            for path, name in names.items()
-            if path.resolve() not in label_files
-            for sheet in open_sheets(path, landmarks)
+            (name, sheet) for path, name in names.items() for sheet in open_sheets(path, landmarks)
         ]
-        if not sheets:
-            raise CilbenchError(f"{root} holds nothing but the label files.")
         sheets, left_out = without_side_tables(sheets)
         check_worksheets([sheet for _, sheet in sheets])
         return Table(root, sheets, settings, workspace), left_out

@@ -3,7 +3,7 @@
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
@@ -41,9 +41,16 @@ def is_paperwork(name: str) -> bool:
 
 @contextmanager
 def unpacked(
-    root: Path, suffixes: tuple[str, ...], password: str, workspace: Path | None
+    root: Path,
+    suffixes: tuple[str, ...],
+    password: str,
+    workspace: Path | None = None,
+    labels: Iterable[Path] = (),
 ) -> Iterator[dict[Path, str]]:
-    """The files of a kind, each with its name below `root`. Zipped ones exist only meanwhile."""
+    """The files of a kind, each with its name below `root`, but for the files of `labels`.
+
+    Zipped ones exist only meanwhile.
+    """
     if root.is_file() and not is_zip(root):
         yield {root: root.name}
         return
@@ -61,6 +68,10 @@ def unpacked(
                     names[file] = inner if path == root else f"{name}/{inner}"
         if not names:
             raise CilbenchError(f"{root} holds no {' or '.join(suffixes)} file.")
+        label_files = {path.resolve() for path in labels}
+        names = {path: name for path, name in names.items() if path.resolve() not in label_files}
+        if not names:
+            raise CilbenchError(f"{root} holds nothing but the label files.")
         try:
             yield names
         except CilbenchError as error:
