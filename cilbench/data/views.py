@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, Protocol, get_args
 
 from numpy.typing import NDArray
@@ -42,11 +43,15 @@ class View:
 
 @dataclass(frozen=True)
 class NamedView:
-    """A view as a user named it. `code` changes whenever its arrays may."""
+    """A `View` with its `name`, as `load_view` gives it.
+
+    `code` changes whenever its arrays may. `reference` loads it again, from any folder.
+    """
 
     name: str
     view: View
     code: str
+    reference: str
 
 
 def load_view(reference: str) -> NamedView:
@@ -54,4 +59,6 @@ def load_view(reference: str) -> NamedView:
     view = registry.load("view", reference)
     if not isinstance(view, View):
         raise CilbenchError(f"The view {reference} must be a cilbench.View.")
-    return NamedView(registry.name_of(reference), view, view_digest(view.encode))
+    if registry.is_file(reference):
+        reference = str(Path(reference).absolute())
+    return NamedView(registry.name_of(reference), view, view_digest(view.encode), reference)

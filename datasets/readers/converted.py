@@ -6,7 +6,6 @@ import os
 import sqlite3
 import weakref
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,13 +30,9 @@ class Converted:
 
     def __init__(self, files: Sequence[SampleFile], views: Sequence[str], source: Source) -> None:
         size, password = source.settings.image_size, source.settings.password
-        # A worker may have been started in another folder.
-        references = [
-            str(Path(view).absolute()) if view.lower().endswith(".py") else view for view in views
-        ]
-        self._arguments = (references, size, password)
-        converter = Converter(*self._arguments)
+        converter = Converter(views, size, password)
         self.views, self.size = list(converter.views.values()), size
+        self._arguments = ([named.reference for named in self.views], size, password)
         # Each part is kept under all that it depends on. The facts' views cover the APK reader.
         reading = " ".join(named.code for named in converter.identity_views)
         self._file_keys = [
