@@ -159,7 +159,12 @@ def spell_value(value: Any) -> str:
     return str(value).lower().removesuffix(".0")
 
 
-def spell_values(config: Config, keys: Iterable[str]) -> dict[str, str]:
-    """The validated values of these keys, spelt one way however they were typed."""
+def values_of(config: Config, keys: Iterable[str]) -> Layer:
+    """The validated values of these dotted keys, in the order of the alphabet."""
     values = flatten(config.model_dump(mode="json"))
-    return {key: spell_value(values[key]) for key in keys}
+    return {key: values[key] for key in sorted(keys)}
+
+
+def spell_values(config: Config, keys: Iterable[str]) -> dict[str, str]:
+    """The same, spelt one way however they were typed."""
+    return {key: spell_value(value) for key, value in values_of(config, keys).items()}

@@ -33,7 +33,7 @@ class CrossValidation:
         merging.check_keys(given, models_of, DetectionSettings.model_fields)
         shared = {key: given[key] for key in DetectionSettings.model_fields if key in given}
         settings = merging.validate(DetectionSettings, shared)
-        changes = merging.spell_values(settings, sorted(shared.keys() - UNNAMED))
+        changes = merging.spell_values(settings, shared.keys() - UNNAMED)
         own = {name: merging.method_part(given, name, model) for name, model in models_of.items()}
         configs = {name: merging.validate(model, own[name]) for name, model in models_of.items()}
         self.execution, device_type = execution, execution.device_type
@@ -45,7 +45,7 @@ class CrossValidation:
                 dataset=problem.name,
                 protocol="detection",
                 method=name,
-                changes=changes | merging.spell_values(config, sorted(own[name])),
+                changes=changes | merging.spell_values(config, own[name]),
                 seed=settings.seed,
             )
             values = config.model_dump(mode="json")

@@ -1,7 +1,6 @@
 """Writes what `tune` found as a protocol, which serves any subset of the methods."""
 
 import os
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,6 @@ import yaml
 from .. import registry
 from ..config import memory, merging, protocols
 from ..config.search import Searched, describe_space
-from ..config.types import Config
 from ..config.yaml_text import load_yaml
 from ..errors import CilbenchError
 from .tuning import Tuning
@@ -43,12 +41,12 @@ def tuned_protocol(tuning: Tuning) -> str:
     content: dict[str, Any] = {
         "description": f"Tuned on the validation rows of {dataset}, by {tuning.metric}.",
         "extends": _parent(tuning),
-        **_values(job.settings, shared),
+        **merging.values_of(job.settings, shared),
         **_typed_memory(tuning.given, ""),
     }
     for each in tuning.plain_jobs:
         name, config = each.identity.method, each.config
-        own = _values(config, merging.method_part(tuning.given, name, type(config)))
+        own = merging.values_of(config, merging.method_part(tuning.given, name, type(config)))
         content[name] = own | _typed_memory(tuning.given, merging.scope(name))
     tuned = {each.identity.method for each in tuning.plain_jobs}
     for key, value in tuning.given.items():
@@ -72,11 +70,6 @@ def _parent(tuning: Tuning) -> str:
     if protocol.lower() in (*registry.definitions("protocol"), "default"):
         return protocol.lower()
     return Path(os.path.relpath(Path(protocol).resolve(), tuning.out.resolve())).as_posix()
-
-
-def _values(config: Config, keys: Iterable[str]) -> dict[str, Any]:
-    values = merging.flatten(config.model_dump(mode="json"))
-    return {key: values[key] for key in sorted(keys)}
 
 
 def _typed_memory(given: merging.Layer, scope: str) -> dict[str, Any]:
