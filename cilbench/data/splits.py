@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Hashable
 
 import pandas as pd
 
@@ -25,9 +26,7 @@ def hold_out(samples: pd.DataFrame, share: float, salt: str, newest: bool = Fals
     """
     held: dict[str, bool] = {}
     members = {family: Counter(groups) for family, groups in samples.groupby("family")["group"]}
-    # An undated sample counts as the oldest.
-    days = (samples["date"] - pd.Timestamp(0)).dt.days.fillna(-math.inf)
-    first_seen = days.groupby(samples["group"]).min().to_dict() if newest else {}
+    first_seen = _first_days(samples) if newest else {}
     for family in reversed(by_size(samples["family"]).index):
         sizes = members[family]
         undecided = [group for group in sizes if group not in held]
@@ -45,6 +44,12 @@ def hold_out(samples: pd.DataFrame, share: float, salt: str, newest: bool = Fals
         if undecided and all(held[group] for group in sizes):
             held[undecided[-1]] = False
     return samples["group"].map(held).astype(bool)
+
+
+def _first_days(samples: pd.DataFrame) -> dict[Hashable, float]:
+    """Of each group. An undated sample counts as the oldest."""
+    days = (samples["date"] - pd.Timestamp(0)).dt.days.fillna(-math.inf)
+    return days.groupby(samples["group"]).min().to_dict()
 
 
 def by_hash(ids: pd.Series) -> pd.Series:
