@@ -27,6 +27,7 @@ from .config.types import Config as Config
 from .config.types import Fraction as Fraction
 from .config.types import RidgeWidth as RidgeWidth
 from .config.types import Steps as Steps
+from .data.blocks import Positions as Positions
 from .data.corpus import Corpus as Corpus
 from .data.corpus import Encoded as Encoded
 from .data.corpus import Inputs as Inputs
@@ -55,7 +56,6 @@ from .data.views import View as View
 from .data.views import load_view as load_view
 from .detection.detector import Detector as Detector
 from .detection.detector import Fitted as Fitted
-from .detection.detector import Positions as Positions
 from .detection.detector import Scorer as Scorer
 from .detection.detector import Training as Training
 from .errors import CilbenchError as CilbenchError

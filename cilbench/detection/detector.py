@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from sklearn.model_selection import StratifiedGroupKFold
 
 from ..config.types import Config
+from ..data.blocks import Positions
 from ..data.scaling import Rows
 from ..nn.network import Network
 
-Positions = NDArray[np.intp]
 Scorer = Callable[[Rows], NDArray[np.floating[Any]]]
 """From scaled rows to each one's probability of being malware."""
 

@@ -13,7 +13,7 @@ import torch
 from filelock import FileLock
 
 from .. import registry
-from ..data.blocks import read_blocks
+from ..data.blocks import Positions, read_blocks
 from ..data.scaling import Rows, Scaling, flag_columns
 from ..errors import CilbenchError
 from ..models.encoding import Encoding
@@ -28,7 +28,7 @@ from ..running.meter import Meter
 from ..running.provenance import detector_digest, versions
 from ..running.storage import fingerprint, write_table, write_text
 from ..running.tasks import Task
-from .detector import Detector, Fitted, Positions, Training
+from .detector import Detector, Fitted, Training
 from .problem import Problem
 
 

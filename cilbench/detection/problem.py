@@ -14,7 +14,7 @@ from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 from ..config.building import BuildSettings
 from ..config.reading import TableSettings
 from ..config.types import Seed
-from ..data.blocks import read_blocks
+from ..data.blocks import Positions, read_blocks
 from ..data.corpus import Corpus, Source
 from ..data.duplicates import conflicts, without_duplicates
 from ..data.families import family_key, is_family
@@ -24,7 +24,6 @@ from ..data.twins import digest
 from ..errors import CilbenchError
 from ..running.progress import log
 from ..running.storage import fingerprint
-from .detector import Positions
 
 MALWARE = {"malware", "malicious", "malign", "s", "m", "1", "true", "yes"}
 BENIGN = {"benign", "goodware", "clean", "b", "0", "false", "no"}

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Positions = NDArray[np.intp]
+from cilbench import Positions
 
 
 class _Part(NamedTuple):
