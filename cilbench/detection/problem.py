@@ -60,12 +60,10 @@ class Problem:
             log.info(f"Left out {(~labelled).sum()} rows that have no label.")
         malware = _malware_label(sorted(set(labels[labelled])), heading, settings.malware)
         log.info(f"Malware is {heading}={malware}.")
-        roles = {"class" if role == "family" else role: o for role, o in corpus.roles.items()}
-        for line in [
-            *(f"{role.capitalize()}: from {origin}" for role, origin in roles.items()),
-            *corpus.notes,
-        ]:
-            log.info(line)
+        for role, origin in corpus.roles.items():
+            log.info(f"{'Class' if role == 'family' else role.capitalize()}: from {origin}")
+        for note in corpus.notes:
+            log.info(note)
 
         table = corpus.samples[labelled].assign(is_malware=(labels == malware).astype(int))
         table["digest"] = [digest(rows_of[row]) for row in table.index]
@@ -77,11 +75,8 @@ class Problem:
             table = without_duplicates(table, ["digest"], "is_malware")
         self.ceiling = _ceiling(table)
         self.name = Path(path.absolute().name.removesuffix(".gz")).stem
-        self.settings, self.features, self.ids = (
-            settings,
-            corpus.features,
-            table["id"].astype(str).to_numpy(),
-        )
+        self.settings, self.features = settings, corpus.features
+        self.ids = table["id"].astype(str).to_numpy()
         self.rows = rows_of[table.index]
         self.is_malware = table["is_malware"].to_numpy(np.int64)
         self.groups = pd.factorize(table["digest"])[0].astype(np.int64)
@@ -108,13 +103,14 @@ def _read(path: Path, settings: DetectionSettings) -> tuple[Corpus, Rows]:
     given = settings.model_fields_set & TableSettings.model_fields.keys()
     reading = BuildSettings.model_validate({key: getattr(settings, key) for key in given})
     _, reader = reader_for(path)
+    no_table = CilbenchError(f"Detection needs a table of features, and {path} holds none.")
     if reader.last_resort:
-        raise CilbenchError(f"Detection needs a table of features, and {path} holds none.")
+        raise no_table
     check_settings_apply(given, reader, path)
     with tempfile.TemporaryDirectory() as workspace:
         corpus = reader.read(Source(path, (), reading, Path(workspace), "detection"))
         if isinstance(corpus.inputs, Mapping) or not corpus.features or corpus.samples.empty:
-            raise CilbenchError(f"Detection needs a table of features, and {path} holds none.")
+            raise no_table
         blocks = read_blocks(corpus.inputs, corpus.samples.index.to_numpy())
         rows = np.concatenate(list(blocks), dtype=np.float32)
     return replace(corpus, samples=corpus.samples.reset_index(drop=True)), rows
