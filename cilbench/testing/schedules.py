@@ -17,7 +17,7 @@ from ..results.runs import Run
 from ..running.request import Request
 from ..running.sweep import Sweep
 from ..training.labelling import Labelling
-from .trial import Trial, require, trial_of
+from .trial import Trial, clustered_rows, require, trial_of
 
 DEBUTS = (2010, 2010, 2011, 2012)
 LAST_YEAR, PER_YEAR, BUDGET = 2013, 12, 9
@@ -55,10 +55,8 @@ def sees_no_label_outside_the_budget(method: str | Path) -> None:
 def _dated_table() -> pd.DataFrame:
     rows = [(f, year) for f, debut in enumerate(DEBUTS) for year in range(debut, LAST_YEAR + 1)]
     labels, years = np.repeat(rows, PER_YEAR, axis=0).T
-    random = np.random.default_rng(0)
-    values = random.normal(0, 3, (len(DEBUTS), 8))[labels] + random.normal(size=(len(labels), 8))
     families = [f"family {label}" for label in labels]
-    return pd.DataFrame(values).add_prefix("f").assign(family=families, year=years)
+    return pd.DataFrame(clustered_rows(labels)).add_prefix("f").assign(family=families, year=years)
 
 
 def _run(

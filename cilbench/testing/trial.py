@@ -10,6 +10,7 @@ from unittest import mock
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from .. import api, registry
 from ..config import merging
@@ -60,13 +61,18 @@ def trial_of(
     method: str | Path, sizes: Sequence[int] = ORDINARY, increment: int = 1
 ) -> Iterator[Trial]:
     labels = np.repeat(range(len(sizes)), sizes)
-    random = np.random.default_rng(0)
-    rows = random.normal(0, 3, (len(sizes), 8))[labels] + random.normal(size=(len(labels), 8))
     with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, CILBENCH_HOME=folder):
-        np.savez(Path(folder, "trial.npz"), x=rows, y=labels)
+        np.savez(Path(folder, "trial.npz"), x=clustered_rows(labels), y=labels)
         plan = {"plan": f"{len(sizes) - 2}+2", "order": "name", "increment": increment}
         api.build("trial", Path(folder, "trial.npz"), settings=plan)
         yield Trial(str(method), Path(folder))
+
+
+def clustered_rows(labels: NDArray[np.int64]) -> NDArray[np.float64]:
+    """Eight features for each sample, scattered around its family's centre."""
+    random = np.random.default_rng(0)
+    centres = random.normal(0, 3, (labels.max() + 1, 8))
+    return centres[labels] + random.normal(size=(len(labels), 8))
 
 
 def require(condition: object, rule: str) -> None:
