@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 
 import pandas as pd
 
@@ -46,7 +46,7 @@ def hold_out(samples: pd.DataFrame, share: float, salt: str, newest: bool = Fals
     return samples["group"].map(held).astype(bool)
 
 
-def _first_days(samples: pd.DataFrame) -> dict[Hashable, float]:
+def _first_days(samples: pd.DataFrame) -> Mapping[Hashable, float]:
     """Of each group. An undated sample counts as the oldest."""
     days = (samples["date"] - pd.Timestamp(0)).dt.days.fillna(-math.inf)
     return days.groupby(samples["group"]).min().to_dict()
