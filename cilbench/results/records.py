@@ -61,6 +61,8 @@ class Record(Provenance):
     """At least, if the method did not fit in its memory. It then has no sessions."""
     inference_ms: Cost = nan
     threads: int | None = None
+    compiled: bool = False
+    """Whether its training steps went through torch.compile."""
     scored_seeds: list[int] = []
     """Of an outside run: all the seeds in the file that its predictions came from."""
 
