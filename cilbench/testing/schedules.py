@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from torch.nn import Identity
 
 from .. import api, registry
 from ..data.stream import Stream
-from ..nn.network import Network
 from ..results.runs import Run
 from ..running.request import Request
 from ..running.sweep import Sweep
@@ -80,6 +78,6 @@ def _spoil_unlabelled(stream: Stream) -> None:
     """In the stream that the run is about to use. A random choice needs no model."""
     labelling, array = Labelling(stream), stream.sessions[0].train.array.clone()
     for number, session in enumerate(stream.sessions):
-        rows, chosen = session.train.rows, labelling.choose(number, Network(Identity(), Identity()))
+        rows, chosen = session.train.rows, labelling.choose(number, None)
         array[rows[~torch.isin(rows, chosen.rows)]] = 99
     stream.sessions = [replace(s, train=replace(s.train, array=array)) for s in stream.sessions]
