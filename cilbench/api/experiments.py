@@ -2,18 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import Unpack
 
 import pandas as pd
-from filelock import FileLock
 
 from .. import registry
 from ..config import merging
 from ..data import catalogue
 from ..data.building import open_dataset
 from ..results.detections import detection_table
-from ..results.publishing import check_free, publish, publish_files, refresh_reports_of
+from ..results.folder import check_against, check_out, conclude
+from ..results.publishing import check_free, publish_files
 from ..results.report import Report
 from ..results.runs import results_table
 from ..running.progress import log
@@ -36,7 +35,8 @@ def compare(methods: Names = (), datasets: Names = (), **options: Unpack[Options
     `protocol` is the recipe's name or file, and `settings` changes it, as in `{"memory": 500}`.
     `seeds` is how many seeds to run. `device`, `jobs` and `executor` say where the runs train and
     how many at once. `tensorboard` writes training curves. The results, a table and a plot go
-    into the folder `out`, which is under results/ by default.
+    into the folder `out`, which is under results/ by default. They measure the other methods
+    against the method `against`, which by default is your own.
 
     Returns a row per method, seed and session. With `dry_run` it trains nothing, and returns a
     row per job.
@@ -62,12 +62,14 @@ def fulfil(request: Request, show: Callable[[Report], None] | None = None) -> pd
     from ..running.sweep import Sweep
 
     sweep = Sweep(request)
+    if request.against:
+        check_against(request.against, {job.identity.method for job in sweep.jobs}, sweep.out)
     if request.dry_run:
         return sweep.plan()
-    _check_out(sweep.out)
+    check_out(sweep.out)
     runs = sweep.execute()
     if runs:
-        _conclude(Report.of_runs(runs), sweep.out, show)
+        conclude(Report.of_runs(runs), sweep.out, show, request.against)
     sweep.execution.failures.raise_any()
     return results_table(runs)
 
@@ -140,30 +142,9 @@ def detect(
     validation = CrossValidation(
         as_path(table), as_names(models), given, execution, optional_path(out)
     )
-    _check_out(validation.out)
+    check_out(validation.out)
     folds = validation.execute()
     if folds:
-        _conclude(Report(folds=folds), validation.out, show)
+        conclude(Report(folds=folds), validation.out, show)
     execution.failures.raise_any()
     return detection_table(folds)
-
-
-def _check_out(out: Path) -> None:
-    """Before the training, and not after it."""
-    check_free(out, ["results.csv", "summary.csv"], [out])
-
-
-def _conclude(requested: Report, out: Path, show: Callable[[Report], None] | None) -> None:
-    """The files cover all that is current in the folder, and the terminal what was asked for."""
-    if show:
-        show(requested)
-    with FileLock(out / "runs" / ".lock"):
-        whole = Report.of([out], nested=False)
-        publish("brief", [out], out, report=whole)
-        refresh_reports_of(out)
-    if whole.left_out:
-        log.info(
-            f"{whole.left_out} earlier runs there are left out, as their data, code or protocol "
-            "has changed since. `cilbench report --earlier` includes them."
-        )
-    log.info(f"Results, tables and plots are in {out}")

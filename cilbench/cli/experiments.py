@@ -4,16 +4,13 @@ import inspect
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from ..errors import CilbenchError
 from ..running.request import Request
-from .options import Assignments, Device, Out, parse_settings
-
-if TYPE_CHECKING:
-    from ..results.report import Report
+from .options import Assignments, Dataset, Device, Out, Protocol, parse_settings, show
 
 Methods = Annotated[
     list[str] | None,
@@ -28,12 +25,12 @@ Datasets = Annotated[
     ),
 ]
 
-Protocol = Annotated[
-    str | None, Option(metavar="NAME|FILE", help="The recipe. Default: the dataset's own.")
+Against = Annotated[
+    str | None,
+    Option(metavar="METHOD", help="Measure the others against it. Default: your own method."),
 ]
 Seeds = Annotated[int, Option(min=1, metavar="N", help="How many seeds to run.")]
 Every = Annotated[bool, Option("--all", help="Every installed method.")]
-Dataset = Annotated[str, Option(metavar="NAME", help="See `cilbench list datasets`.")]
 Jobs = Annotated[int | None, Option(min=1, metavar="N", help="Run N jobs at once.")]
 Executor = Annotated[str, Option(metavar="NAME", help="local or slurm.")]
 
@@ -48,6 +45,7 @@ def _sweep(
     out: Out = None,
     jobs: Jobs = None,
     executor: Executor = "local",
+    against: Against = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List the jobs and what is cached.")] = False,
     tensorboard: Annotated[bool, Option("--tensorboard", help="Write training curves.")] = False,
 ) -> None:
@@ -60,6 +58,7 @@ def _sweep(
         out=out,
         jobs=jobs,
         executor=executor.lower(),
+        against=against,
         dry_run=dry_run,
         tensorboard=tensorboard,
     )
@@ -67,7 +66,7 @@ def _sweep(
     from ..running.progress import log
 
     try:
-        table = api.fulfil(request, _show)
+        table = api.fulfil(request, show)
     except KeyboardInterrupt:
         log.info("Stopped. Repeat the command to continue it.")
         raise
@@ -182,14 +181,8 @@ def detect(
         out=out,
         jobs=jobs,
         executor=executor.lower(),
-        show=_show,
+        show=show,
     )
-
-
-def _show(report: "Report") -> None:
-    from .. import registry
-
-    print(registry.load("report", "brief").text(report))
 
 
 def report(
@@ -197,9 +190,19 @@ def report(
     format_: Annotated[
         str, Option("--format", metavar="NAME", help="text, latex, markdown, html or csv.")
     ] = "text",
-    against: Annotated[
-        str | None, Option(metavar="METHOD", help="Test the others against it.")
+    methods: Annotated[
+        list[str] | None,
+        Option(
+            "--method",
+            metavar="NAME[=TITLE]",
+            help='Show these methods, in this order. Repeatable. mine="My Method" renames one, '
+            "and `all` stands for the rest.",
+        ),
     ] = None,
+    against: Against = None,
+    columns: Annotated[
+        int, Option(min=1, max=2, metavar="1|2", help="The number of columns of your paper.")
+    ] = 2,
     earlier: Annotated[
         bool, Option("--earlier", help="Include the runs that are no longer current.")
     ] = False,
@@ -208,10 +211,14 @@ def report(
     ] = None,
 ) -> None:
     """Write tables and figures from saved runs, with no training."""
-    from ..results.publishing import publish
+    from ..results.publishing import Choices, publish
+    from ..results.selection import parse_methods
     from ..running.progress import log
 
-    path = publish(format_, folders, out or folders[0] / "report", against, earlier)
+    choices = Choices(
+        methods=parse_methods(methods or ()), against=against, columns=columns, earlier=earlier
+    )
+    path = publish(format_, folders, out or folders[0] / "report", choices)
     if path.suffix in (".txt", ".tex", ".md", ".csv"):
         print(path.read_text(encoding="utf-8"))
     log.info(f"Wrote {path}")

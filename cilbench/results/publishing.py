@@ -30,12 +30,24 @@ MAIN_FILES = {
 }
 
 
-class Edition(Config):
+class Choices(Config):
+    """How the user asked for a report. See `cilbench.report`."""
+
+    against: str | None = None
+    earlier: bool = False
+    methods: dict[str, str] = {}
+    columns: int = 2
+
+    def report_of(self, folders: Sequence[Path]) -> Report:
+        return Report.of(
+            folders, self.against, self.earlier, methods=self.methods, columns=self.columns
+        )
+
+
+class Edition(Choices):
     """What one format was last made from, as paths from its folder, and the files that it gave."""
 
     folders: list[str]
-    against: str | None = None
-    earlier: bool = False
     files: list[str] = []
 
 
@@ -56,26 +68,38 @@ class Ledger(Config):
 
 
 def publish(
-    name: str,
-    folders: Sequence[Path],
-    out: Path,
-    against: str | None = None,
-    earlier: bool = False,
-    report: Report | None = None,
+    name: str, folders: Sequence[Path], out: Path, choices: Choices, report: Report | None = None
 ) -> Path:
     """Write the report of `folders` in the format `name`, and return the path of its main file."""
     writer = registry.load("report", name)
-    report = report or Report.of(folders, against, earlier)
+    report = report or choices.report_of(folders)
     sources = [os.path.relpath(folder.resolve(), out.resolve()) for folder in folders]
     with tempfile.TemporaryDirectory() as scratch:
         main = Path(writer.write(report, Path(scratch)))
         made = (path for path in Path(scratch).rglob("*") if path.is_file())
         files = {path.relative_to(scratch).as_posix(): path.read_bytes() for path in sorted(made)}
-    edition = Edition(folders=sources, against=against, earlier=earlier, files=list(files))
     with FileLock(out / LOCK):
+        files = _without_others_files(files, getattr(writer, "SPARE", ()), name.lower(), out)
+        edition = Edition.model_validate(dict(choices) | {"folders": sources, "files": [*files]})
         check_free(out, files, folders)
         _replace(out, name.lower(), edition, files)
     return out / main.relative_to(scratch) if main.is_relative_to(scratch) else main
+
+
+def _without_others_files(
+    files: dict[str, bytes], spare: tuple[str, ...], name: str, out: Path
+) -> dict[str, bytes]:
+    """Two formats may share a file, but not their choices. It goes to the one that uses it.
+
+    `spare` are the endings of the files that a format writes but does not use itself.
+    """
+    editions = Ledger.of(out).editions
+    taken = {file for other in editions if other != name for file in editions[other].files}
+    return {
+        file: content
+        for file, content in files.items()
+        if not (file.endswith(spare) and file in taken)
+    }
 
 
 def publish_files(name: str, files: dict[str, bytes], out: Path) -> None:
@@ -92,7 +116,7 @@ def refresh_reports_of(results: Path) -> None:
     if usual.is_dir() and not (usual / LEDGER).exists() and has_runs_of_format_1([results]):
         for file, name in MAIN_FILES.items():
             if (usual / file).exists():
-                publish(name, [results], usual)
+                publish(name, [results], usual, Choices())
         return
     for out in (results, usual, *(parent / "report" for parent in results.parents)):
         for name, edition in Ledger.of(out).editions.items():
@@ -103,12 +127,13 @@ def refresh_reports_of(results: Path) -> None:
 
 
 def _republish(name: str, folders: Sequence[Path], out: Path, edition: Edition) -> None:
+    """If a chosen method is no longer current, the choices wait for it to be run again."""
     try:
-        publish(name, folders, out, edition.against, edition.earlier)
+        publish(name, folders, out, edition)
     except CilbenchError as error:
-        log.warning(f"Removed the outdated {name} report in {out}. {error}")
+        log.warning(f"The {name} report in {out} is removed until it can be made again. {error}")
         with FileLock(out / LOCK):
-            _replace(out, name, None, {})
+            _replace(out, name, edition.model_copy(update={"files": []}), {})
 
 
 def check_free(out: Path, names: Iterable[str], folders: Sequence[Path]) -> None:
@@ -122,7 +147,7 @@ def check_free(out: Path, names: Iterable[str], folders: Sequence[Path]) -> None
         )
 
 
-def _replace(out: Path, name: str, edition: Edition | None, files: dict[str, bytes]) -> None:
+def _replace(out: Path, name: str, edition: Edition, files: dict[str, bytes]) -> None:
     ledger = Ledger.of(out)
     before = ledger.editions.pop(name).files if name in ledger.editions else []
     in_use = {*files, *(file for other in ledger.editions.values() for file in other.files)}
@@ -130,8 +155,7 @@ def _replace(out: Path, name: str, edition: Edition | None, files: dict[str, byt
         if file not in in_use and _is_within(out, file):
             _set_aside_unless_ours(out / file, ledger.digests.pop(file, []))
             (out / file).unlink(missing_ok=True)
-    if edition:
-        ledger.editions[name] = edition
+    ledger.editions[name] = edition
     for file, content in files.items():
         _set_aside_unless_ours(out / file, [*ledger.digests.get(file, []), _digest(content)])
         ledger.digests.setdefault(file, []).append(_digest(content))

@@ -1,21 +1,27 @@
 """What a report writer is given."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from ..errors import unknown
+from .. import registry
+from ..errors import CilbenchError, unknown
 from .comparison import Comparison, group_runs
 from .detections import Detection, FoldRun, group_folds
 from .index import Listing, listings_in
 from .runs import Run, in_order
 from .saved_runs import RunT, current
+from .selection import Methods, Selection, parse_methods
 
 
 @dataclass(frozen=True)
 class Report:
-    """`against` names the method that the others are tested against."""
+    """The saved runs to report on, and the user's choices. `Report.of` makes one from folders.
+
+    `comparisons`, `studies` and `detections` sort the runs into those that may share a table.
+    `against` names the method that the others are measured against.
+    """
 
     runs: Sequence[Run] = ()
     folds: Sequence[FoldRun] = ()
@@ -24,11 +30,22 @@ class Report:
     """How many runs in its folders are no longer current."""
     unfit: Sequence[Run] = ()
     """The runs of methods that did not fit in their memory."""
+    columns: int = 2
+    """Of the paper that the tables and figures are made for."""
+    selected: Mapping[str, str] = field(default_factory=dict)
+    """The methods that the user chose, in order, each with its new name or with ""."""
+    unselected: frozenset[str] = frozenset()
+    """The other methods in its folders."""
 
     def __post_init__(self) -> None:
-        methods = {run.identity.method for run in self.runs}
-        if self.against and self.against.lower() not in methods:
-            raise unknown("method among these runs", self.against, methods)
+        if self.columns not in (1, 2):
+            raise CilbenchError("--columns is the paper's number of columns: 1 or 2.")
+        if self.reference_method in self.unselected:
+            raise CilbenchError(
+                f"--against {self.against} is left out. Add --method {self.reference_method}."
+            )
+        if self.against and self.reference_method not in self.measured_methods:
+            raise unknown("method among these runs", self.against, self.measured_methods)
 
     @classmethod
     def of(
@@ -37,16 +54,34 @@ class Report:
         against: str | None = None,
         earlier: bool = False,
         nested: bool = True,
+        *,
+        methods: Methods = (),
+        columns: int = 2,
     ) -> "Report":
-        """Of the current runs in these folders or, with `earlier`, of all."""
+        """Of the current runs in these folders or, with `earlier`, of all.
+
+        It includes the folders under them, unless `nested` is false. The other arguments are
+        those of `cilbench.report`.
+        """
         found = listings_in(folders, nested)
         runs, older_runs = _opened(Run, found, earlier)
         folds, older_folds = _opened(FoldRun, found, earlier)
         folds.sort(
             key=lambda run: (run.identity.dataset, run.identity.method, run.name, run.record.fold)
         )
-        return replace(
-            cls.of_runs(runs), folds=folds, against=against, left_out=older_runs + older_folds
+        selection = Selection(parse_methods(methods))
+        available = {run.identity.method for run in runs} | {run.identity.method for run in folds}
+        selection.check(available)
+        whole = cls.of_runs(runs)
+        return cls(
+            runs=selection.apply(whole.runs),
+            folds=selection.apply(folds),
+            against=against,
+            left_out=older_runs + older_folds,
+            unfit=selection.apply(whole.unfit),
+            columns=columns,
+            selected=selection.titles,
+            unselected=frozenset(each for each in available if selection.place(each) is None),
         )
 
     @classmethod
@@ -54,19 +89,39 @@ class Report:
         runs = in_order(runs)
         return cls([run for run in runs if run.fits], unfit=[run for run in runs if not run.fits])
 
+    @property
+    def measured_methods(self) -> set[str]:
+        """The class-incremental methods that have results here."""
+        return {run.identity.method for run in self.runs}
+
+    @property
+    def reference_method(self) -> str | None:
+        """The name of `against`, which may be given by its file or by its new name."""
+        if not self.against:
+            return None
+        renamed = {title: method for method, title in self.selected.items()}
+        return renamed.get(self.against, registry.name_of(self.against))
+
     @cached_property
     def comparisons(self) -> list[Comparison]:
-        return group_runs(
-            [r for r in (*self.runs, *self.unfit) if not r.identity.study], self.against
-        )
+        runs = [run for run in (*self.runs, *self.unfit) if not run.identity.study]
+        return group_runs(runs, self.reference_method)
 
     @cached_property
     def studies(self) -> list[Comparison]:
-        return group_runs([r for r in (*self.runs, *self.unfit) if r.identity.study], self.against)
+        runs = [run for run in (*self.runs, *self.unfit) if run.identity.study]
+        return group_runs(runs, self.reference_method)
 
     @cached_property
     def detections(self) -> list[Detection]:
-        return group_folds(self.folds)
+        def place(model: tuple[str, list[FoldRun]]) -> int:
+            _, folds = model
+            return Selection(self.selected).place(folds[0].identity.method) or 0
+
+        return [
+            replace(detection, models=dict(sorted(detection.models.items(), key=place)))
+            for detection in group_folds(self.folds)
+        ]
 
 
 def _opened(

@@ -26,6 +26,7 @@ class RunOptions(TypedDict, total=False):
 class Options(RunOptions, total=False):
     """The options that `run`, `compare` and `ablate` share."""
 
+    against: str | None
     dry_run: bool
     tensorboard: bool
 
@@ -47,6 +48,7 @@ class Request:
     out: str | Path | None = None
     jobs: int | None = None
     executor: str = "local"
+    against: str | None = None
     dry_run: bool = False
     tensorboard: bool = False
 

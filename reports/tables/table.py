@@ -16,6 +16,8 @@ class Cell:
     value: float | None = None
     margin: float | None = None
     best: bool = False
+    method: str = ""
+    """The label of the method whose row this cell names."""
 
 
 Row = list[Cell]
