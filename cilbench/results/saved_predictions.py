@@ -22,11 +22,6 @@ REMEMBERED_RUNS = 4096
 Columns = dict[str, NDArray[Any]]
 
 
-def group_numbers(samples: pd.DataFrame) -> NDArray[np.int32]:
-    """What predictions hold as `group`, for each row of a dataset."""
-    return pd.factorize(samples["group"])[0].astype(np.int32)
-
-
 @dataclass(frozen=True)
 class SavedPredictions:
     """Equal for as long as the files are the same, so that it can be the key of a cache."""
@@ -76,8 +71,7 @@ class SavedPredictions:
         table = self._columns(PREDICTIONS, ["session", "label", RANKS[0]])
         correct = table["label"] == table[RANKS[0]]
         if by_group:
-            groups = self._columns(PREDICTIONS, ["group"])["group"]
-            names: NDArray[Any] = np.arange(groups.max() + 1)
+            groups, names = pd.factorize(self._columns(PREDICTIONS, ["group"])["group"])
         else:
             file = pq.ParquetFile(self.folder / PREDICTIONS, read_dictionary=["id"])
             ids = file.read(["id"], use_threads=False)["id"].combine_chunks()

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import pad
 
@@ -17,7 +18,7 @@ from ..nn.network import Network
 from ..nn.reuse import SessionScorer
 from ..results.index import PREDICTIONS
 from ..results.metrics import TOP_K
-from ..results.saved_predictions import RANKS, UNKNOWN, group_numbers
+from ..results.saved_predictions import RANKS, UNKNOWN
 from ..training.labelling import Labelling
 from .storage import write_table
 
@@ -94,7 +95,7 @@ class Predictions:
         write_table(
             folder / UNKNOWN, unknown.assign(family=samples["family"].array[rows[~is_seen]])
         )
-        tested = table[is_seen].assign(distance=np.nan, group=group_numbers(samples)[rows[is_seen]])
+        tested = table[is_seen].assign(distance=np.nan, group=_groups(samples, rows[is_seen]))
         is_last = tested["session"] == len(stream.sessions) - 1
         tested.loc[is_last, "distance"] = stream.distances(
             stream.sessions[-1].test, labelling.trained
@@ -108,3 +109,10 @@ class Predictions:
     def restore(self, saved: SavedModel) -> None:
         self.rows, self.confidence = [saved.load("_rows")], [saved.load("_confidence")]
         self.ahead = saved.load("_ahead")
+
+
+def _groups(samples: pd.DataFrame, rows: NDArray[np.int32]) -> NDArray[np.int64]:
+    """A number for each row's twin group, which follows from its name and so from no other row."""
+    places, distinct = pd.factorize(rows)
+    names = samples["group"].iloc[distinct].to_numpy()
+    return pd.util.hash_array(names, categorize=False).astype(np.int64)[places]
