@@ -1,6 +1,7 @@
 """Ridge regression on random features, exact whatever the order (Zhuang et al., 2022)."""
 
 from pydantic import NonNegativeFloat, PositiveFloat
+from torch import Tensor
 
 from cilbench import (
     Config,
@@ -46,10 +47,24 @@ class ACIL(Strategy):
         self.learn(base)
 
     def learn(self, new: Samples) -> None:
-        head, features = self.head(RidgeHead), infer(self.model.backbone, new)
+        features = infer(self.model.backbone, new)
         # Against a family of 100, so that weighting leaves the ridge's strength about the same.
         weights = (new.labels.bincount()[new.labels] / 100) ** -self.config.weighting
-        self.sums = RidgeFactor.resumed(self.sums, self.config.ridge).to(self.device)
-        self.sums.add(head.expand, features, new.labels, weights)
-        narrow_to_budget(self, self.sums)
-        head.weights = self.sums.solve()
+        self.sums = RidgeFactor.resumed(self.sums, self.config.ridge)
+        fit_head(self, self.sums, features, new.labels, weights)
+
+
+def fit_head(
+    method: Strategy,
+    sums: RidgeFactor,
+    features: Tensor,
+    labels: Tensor,
+    weights: Tensor | None = None,
+) -> None:
+    """Add these samples to the regression, and give the method's ridge head its solution."""
+    head = method.head(RidgeHead)
+    # An Apple GPU has no double precision, which the sums may come to need.
+    sums.to("cpu" if method.device.type == "mps" else method.device)
+    sums.add(head.expand, features, labels, weights)
+    narrow_to_budget(method, sums)
+    head.weights = sums.solve().to(method.device)

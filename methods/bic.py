@@ -20,7 +20,8 @@ from cilbench import (
     frozen_copy,
     infer,
 )
-from cilbench.methods.wa import weighted_distillation
+
+from .wa import weighted_distillation
 
 
 class BiCConfig(Recipe):

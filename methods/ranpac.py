@@ -14,8 +14,9 @@ from cilbench import (
     Strategy,
     affordable_width,
     infer,
-    narrow_to_budget,
 )
+
+from .acil import fit_head
 
 # The time that choosing a ridge takes grows with the cube of this number of samples.
 CHOSEN_ON = 4000
@@ -43,16 +44,10 @@ class RanPAC(Strategy):
         ridges = features.square().sum().clamp(min=1e-12) * torch.logspace(-6, 0, 7)
         ridge = best_ridge(head.expand(features[some]), base.labels[some], ridges)
         self.sums = RidgeFactor(width, ridge)
-        self.fit(features, base.labels)
+        fit_head(self, self.sums, features, base.labels)
 
     def learn(self, new: Samples) -> None:
-        self.fit(infer(self.model.backbone, new), new.labels)
-
-    def fit(self, features: Tensor, labels: Tensor) -> None:
-        head = self.head(RidgeHead)
-        self.sums.to(self.device).add(head.expand, features, labels)
-        narrow_to_budget(self, self.sums)
-        head.weights = self.sums.solve()
+        fit_head(self, self.sums, infer(self.model.backbone, new), new.labels)
 
 
 def best_ridge(rows: Tensor, labels: Tensor, ridges: Tensor) -> float:

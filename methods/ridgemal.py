@@ -18,9 +18,10 @@ from cilbench import (
     Strategy,
     affordable_width,
     infer,
-    narrow_to_budget,
     updated_sizes,
 )
+
+from .acil import fit_head
 
 # However large the others are, a family of this size is fitted well and needs little boost.
 AMPLE_SIZE = 200
@@ -61,9 +62,8 @@ class RidgeMal(Strategy):
     def learn(self, new: Samples) -> None:
         head = self.head(RidgeHead)
         self.sizes = updated_sizes(self.sizes, new.labels, self.old)
-        self.sums = RidgeFactor.resumed(self.sums, self.config.ridge).to(self.device)
-        self.sums.add(head.expand, infer(self.model.backbone, new), new.labels)
-        narrow_to_budget(self, self.sums)
+        self.sums = RidgeFactor.resumed(self.sums, self.config.ridge)
+        fit_head(self, self.sums, infer(self.model.backbone, new), new.labels)
         # Scaling the scores, unlike weighting the samples, loses nothing of a large family's fit.
         scale = (self.sizes / 100) ** -self.config.balance
         if isinstance(head, LeverageHead):
@@ -73,4 +73,4 @@ class RidgeMal(Strategy):
         else:
             # The families of a format 1 model have their scale in the sums already, and no boost.
             scale[self.sizes == 0] = 1
-        head.weights = self.sums.solve() * scale.to(self.device)
+        head.weights *= scale.to(self.device)

@@ -82,8 +82,8 @@ class LeverageHead(RidgeHead):
         unit = triangle.norm() / len(triangle)
         identity = torch.eye(len(triangle)).to(triangle)
         inverse = torch.linalg.solve_triangular(triangle, identity, upper=True)
-        self.whitening = (inverse * unit).float().contiguous()
-        self.whitened_weights = (targets / unit).float()
+        self.whitening = (inverse * unit).to(self.projection).contiguous()
+        self.whitened_weights = (targets / unit).to(self.projection)
 
     def confidence(self, features: Tensor, scores: Tensor) -> Tensor:
         whitened = (features @ self.projection[:, : len(self.whitening)]).relu_() @ self.whitening
