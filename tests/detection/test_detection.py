@@ -26,7 +26,9 @@ def test_every_model_and_ablation_runs_and_is_reported(cli, tmp_path):
     assert results.groupby("model").size().to_dict() == dict.fromkeys(
         cilbench.list("detectors")["name"], 3
     )
-    assert results.groupby("model")["accuracy"].mean().drop("knn").min() > 80
+    # Calling every app benign would have an accuracy of 72%, but an MCC of 0 and an AUC of 50.
+    means = results.groupby("model")[["mcc", "auc"]].mean()
+    assert means.query("not (mcc > 60 and auc > 95)").index.tolist() == []
     assert (
         results.query("model == 'decision-tree'")[
             ["accuracy", "precision", "recall", "f1", "mcc", "kappa", "auc"]

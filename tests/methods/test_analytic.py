@@ -5,7 +5,8 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
 import cilbench
-from cilbench import infer
+from cilbench import LinearHead, Network, Samples, infer
+from cilbench.training.benchmark import lone_experience
 from support.corpora import family_table
 
 
@@ -102,6 +103,21 @@ def test_fecam_scores_are_mahalanobis_distances_under_twice_shrunk_correlations(
         assert -scores[:, label] == pytest.approx(
             np.sum(offsets * np.linalg.solve(correlation, offsets.T).T, axis=1), rel=1e-3
         )
+
+
+def test_fecam_gives_the_distances_that_were_worked_out_by_hand(toy):
+    fecam = cilbench.strategy(
+        "fecam", toy, settings={"base.epochs": 0, "off_diagonal_shrinkage": 1.5}, device="cpu"
+    )
+    unchanged = torch.nn.PReLU(init=1)
+    fecam.model = Network(unchanged, LinearHead(3, 2))
+    x, y, z = 9 * torch.eye(3)
+    samples = Samples.of(torch.stack([x, x, y, y, y, y, z, z]), torch.arange(8) // 4)
+    fecam.train(lone_experience(range(2), samples))
+    # The first family lies around (1/2, 1/2, 0). Once shrunk, its correlations are -1/2 between x
+    # and y, and -1/sqrt(24) between each of them and z. The last row becomes (3/5, 4/5, 0).
+    scores = fecam.model(torch.stack([x, z, torch.tensor([9.0, 16, 0])])).detach()
+    assert -scores[:, 0] == pytest.approx([1 / 3, 2.4 * (1 - 6**-0.5), 77 / 375], abs=1e-5)
 
 
 def test_fecam_refuses_shrinkages_that_give_no_metric(toy, quickly):

@@ -44,4 +44,10 @@ def test_amd_images_their_twins_and_resnet34(real_data):
     assert run.record.settings["backbone"] == "resnet34"
     assert run.summary["twin_share"] == pytest.approx(40, abs=1)
     assert run.summary["last_top1"] > 50
-    assert run.summary["average_no_twin_top1"] != run.summary["average_top1"]
+
+    sessions = cilbench.benchmark("published", protocol="quick").stream.sessions
+    trained = {image.tobytes() for each in sessions for image in each.train.raw().numpy()}
+    is_new = [image.tobytes() not in trained for image in sessions[-1].test.raw().numpy()]
+    last = run.predictions().query(f"session == {len(sessions) - 1}")
+    is_right = last["rank1"] == last["label"]
+    assert run.curves["no_twin_top1"][-1] == pytest.approx(100 * is_right[is_new].mean())
