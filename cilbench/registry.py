@@ -18,6 +18,8 @@ Plugin = Literal["method", "detector", "reader", "view", "backbone", "report"]
 Definition = Literal["dataset", "protocol", "study"]
 
 FILE_MODULE_PREFIX = "cilbench_file_"
+TIMM = "timm/"
+WEIGHT_FILES = (".safetensors", ".pt", ".pth", ".bin")
 
 _FOLDERS = {"dataset": "datasets", "protocol": "protocols", "study": "protocols.studies"}
 
@@ -41,11 +43,16 @@ def check(kind: Plugin, reference: str) -> None:
         if not Path(reference).is_file():
             raise CilbenchError(f"The {kind} file {reference} does not exist.")
     elif reference.lower() not in _entry_points(kind):
-        raise unknown(kind, reference, _entry_points(kind))
+        others = [f"{TIMM}NAME"] if kind == "backbone" else []
+        raise unknown(kind, reference, [*_entry_points(kind), *others])
 
 
 def load(kind: Plugin, reference: str) -> Any:
     """A plugin by name. A method, view or backbone may also be given as the path of its file."""
+    if kind == "backbone" and is_pretrained(reference):
+        from .nn.pretrained import pretrained
+
+        return partial(pretrained, reference)
     check(kind, reference)
     loader: Callable[[], Any]
     if is_file(reference):
@@ -65,6 +72,15 @@ def load(kind: Plugin, reference: str) -> Any:
 
 def is_file(reference: str) -> bool:
     return reference.lower().endswith(".py")
+
+
+def is_weight_file(reference: str) -> bool:
+    return reference.lower().endswith(WEIGHT_FILES) and not reference.startswith(TIMM)
+
+
+def is_pretrained(backbone: str) -> bool:
+    """Whether it is one of timm's models, by name or as a file of weights."""
+    return is_weight_file(backbone) or (backbone.startswith(TIMM) and not is_file(backbone))
 
 
 @cache

@@ -10,13 +10,14 @@ from pydantic import (
     model_validator,
 )
 
-from ..registry import is_file, name_of
+from ..registry import is_file, is_weight_file, name_of
 from .memory import MemoryLimit
 from .plan import Plan
 from .recipe import BaseRecipe
 from .types import Config, ImageSize, Seed
 
 ScalingRule = Literal["auto", "log-zscore", "zscore"]
+Pooling = Literal["bands", "squares"]
 
 
 class Settings(Plan, MemoryLimit):
@@ -26,6 +27,8 @@ class Settings(Plan, MemoryLimit):
     evaluate: Literal["test", "validation"] = "test"
     view: str | None = None
     backbone: str | None = None
+    frozen: bool = False
+    frozen_pooling: Pooling = "bands"
     image_size: ImageSize | None = None
     scaling: ScalingRule = "auto"
     batch_size: Annotated[int, Field(ge=2)] = 128
@@ -51,7 +54,9 @@ class Settings(Plan, MemoryLimit):
     @field_validator("backbone")
     @classmethod
     def _lower_a_name(cls, backbone: str | None) -> str | None:
-        return backbone if backbone is None or is_file(backbone) else backbone.lower()
+        if backbone is None or is_file(backbone) or is_weight_file(backbone):
+            return backbone
+        return backbone.lower()
 
     @model_validator(mode="after")
     def _check_periods(self) -> Self:

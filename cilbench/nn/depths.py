@@ -1,12 +1,15 @@
 """Features from several depths of a backbone, not only from its end."""
 
 import math
+from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..data.decoding import unchanged
 from ..data.samples import Samples
 from .network import Backbone, infer
 from .parts import Part
@@ -14,6 +17,9 @@ from .parts import Part
 # Maps are averaged down to about this many values, which keeps some of their layout.
 VALUES_PER_DEPTH = 512
 CENTRED_ON = 4096
+
+Grid = Callable[[float], tuple[int, int]]
+"""Lays out about so many cells, as rows and columns."""
 
 
 class Depths(Part):
@@ -34,7 +40,11 @@ class Depths(Part):
         self.centre = infer(self, some).mean(dim=0).to(self.centre)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        depths = self._depths(inputs) if self.which == "all" else [self.backbone(inputs)]
+        if self.which == "all":
+            depths = [_pooled(inputs, in_squares)]
+            depths += at_every_depth(self.backbone, inputs, in_squares)
+        else:
+            depths = [self.backbone(inputs)]
         joined = torch.cat(depths, dim=1)
         if not len(self.centre):
             return joined
@@ -43,26 +53,35 @@ class Depths(Part):
         units = [functional.normalize(part) for part in parts]
         return torch.cat(units, dim=1) / math.sqrt(len(units))
 
-    def _depths(self, inputs: Tensor) -> list[Tensor]:
-        found, layers = [_pooled(inputs)], self.backbone.layers
 
-        def keep(layer: nn.Module, arguments: object, output: Tensor) -> None:
-            found.append(_pooled(output))
+def at_every_depth(backbone: Backbone, inputs: Tensor, grid: Grid) -> list[Tensor]:
+    """The pooled output of each layer named in the backbone's `depths`, and then its own."""
+    layers, found = backbone.layers, []
+    as_maps = getattr(layers, "as_maps", unchanged)
 
-        hooks = [
-            layers.get_submodule(name).register_forward_hook(keep)
-            for name in getattr(layers, "depths", ())
-        ]
-        try:
-            output = self.backbone(inputs)
-        finally:
-            for hook in hooks:
-                hook.remove()
-        return [*found, output]
+    def keep(layer: nn.Module, arguments: object, output: Tensor) -> None:
+        found.append(_pooled(as_maps(output), grid))
+
+    with ExitStack() as hooks:
+        for name in getattr(layers, "depths", ()):
+            hooks.enter_context(layers.get_submodule(name).register_forward_hook(keep))
+        output = backbone(inputs)
+    return [*found, output]
 
 
-def _pooled(values: Tensor) -> Tensor:
+def in_squares(cells: float) -> tuple[int, int]:
+    side = max(1, round(cells**0.5))
+    return side, side
+
+
+def in_bands(cells: float) -> tuple[int, int]:
+    """In an image of bytes the row says where in the file a byte is, and the column says little."""
+    return max(1, round(cells)), 1
+
+
+def _pooled(values: Tensor, grid: Grid) -> Tensor:
     if values.ndim == 4:
-        side = max(1, round((VALUES_PER_DEPTH / values.shape[1]) ** 0.5))
-        values = functional.adaptive_avg_pool2d(values, min(side, values.shape[2]))
+        _, channels, height, width = values.shape
+        rows, columns = grid(VALUES_PER_DEPTH / channels)
+        values = functional.adaptive_avg_pool2d(values, (min(rows, height), min(columns, width)))
     return values.flatten(1).float()

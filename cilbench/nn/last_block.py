@@ -1,7 +1,7 @@
 """A backbone whose early layers are shared by several copies of its last block."""
 
 from contextlib import ExitStack
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -50,11 +50,12 @@ class LastBlocks(Part):
         return self
 
     def forward(self, inputs: Tensor) -> Tensor:
-        def with_copies(block: nn.Module, arguments: tuple[Tensor, ...], output: Tensor) -> Tensor:
+        def with_copies(block: nn.Module, arguments: Any, keywords: Any, output: Tensor) -> Tensor:
             # As one larger batch, they all pass through whatever follows the block.
-            return torch.cat([*(copy(*arguments) for copy in self.frozen), output])
+            return torch.cat([*(copy(*arguments, **keywords) for copy in self.frozen), output])
 
-        with self.backbone.layers.get_submodule(self.block).register_forward_hook(with_copies):
+        block = self.backbone.layers.get_submodule(self.block)
+        with block.register_forward_hook(with_copies, with_kwargs=True):
             return torch.cat(self.backbone(inputs).chunk(self.copies + 1), dim=1)
 
 

@@ -3,6 +3,7 @@
 import copy
 import inspect
 from collections.abc import Mapping
+from contextvars import ContextVar, copy_context
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,6 +16,9 @@ from ..registry import FILE_MODULE_PREFIX
 from ..running.storage import write_bytes
 
 Tensors = dict[str, Tensor]
+
+is_being_restored = ContextVar("is_being_restored", default=False)
+"""True while parts are made whose saved weights will follow, so that none need be fetched."""
 
 
 class MissingPart(CilbenchError):
@@ -80,7 +84,9 @@ def bytes_in(values: Mapping[str, Any]) -> int:
 def assemble(name: str, spec: dict[str, Any], tensors: Tensors) -> Any:
     if "tensor" in spec:
         return tensors[name].clone()
-    value = _construct(spec)
+    context = copy_context()
+    context.run(is_being_restored.set, True)
+    value = context.run(_construct, spec)
     if isinstance(value, nn.Module):
         own = {
             key.removeprefix(f"{name}."): t

@@ -11,12 +11,14 @@ from torch import Tensor, nn
 
 from ..errors import CilbenchError
 from ..nn.network import Backbone
+from ..nn.precision import Precision
 
 
-def initial_weights_digest(name: str, shape: tuple[int, ...]) -> str:
+def initial_backbone(name: str, shape: tuple[int, ...], precision: Precision = "fp32") -> Backbone:
+    """The same in every process, even if some of its weights are random."""
     try:
         with _alike_in_every_process():
-            backbone = Backbone(name, shape)
+            return Backbone(name, shape, precision)
     except CilbenchError:
         raise
     except Exception as error:
@@ -24,8 +26,11 @@ def initial_weights_digest(name: str, shape: tuple[int, ...]) -> str:
             f"The backbone '{name}' fails on inputs of shape {tuple(shape)}: "
             f"{type(error).__name__}: {error}"
         ) from error
+
+
+def initial_weights_digest(name: str, shape: tuple[int, ...]) -> str:
     digest = hashlib.sha256()
-    for tensor in _tensors(backbone):
+    for tensor in _tensors(initial_backbone(name, shape)):
         values = tensor.detach().cpu().to_dense().flatten().contiguous()
         digest.update(values.view(torch.uint8).numpy().data)
     return digest.hexdigest()

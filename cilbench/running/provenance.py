@@ -10,11 +10,14 @@ import textwrap
 from collections.abc import Iterable
 from functools import cache, partial
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import registry
 from .plugin_imports import helper_texts, is_built_in
 from .storage import fingerprint
+
+if TYPE_CHECKING:
+    from ..nn.weight_files import WeightFile
 
 # Raise one when a change to cilbench can change a trained model or its predictions, or the arrays
 # of a built-in view. tests/test_pinned.py fails when that is forgotten.
@@ -31,6 +34,10 @@ def versions(*packages: str) -> dict[str, str]:
 
 def backbone_digest(name: str, shape: Shape) -> str:
     """A plugin's backbone is built anew, which covers any weights that it reads."""
+    if registry.is_pretrained(name):
+        from ..nn.weight_files import WeightFile
+
+        return _pretrained_digest(name, shape, WeightFile.of(name))
     build = registry.load("backbone", name)
     code = _plugin_code([build])
     weights = None
@@ -39,6 +46,20 @@ def backbone_digest(name: str, shape: Shape) -> str:
 
         weights = initial_weights_digest(name, shape)
     return fingerprint([RESULTS_VERSION, code, weights])
+
+
+@cache
+def _pretrained_digest(name: str, shape: Shape, file: "WeightFile") -> str:
+    """Of the model and its weights, wherever these came from. It is built once for each `file`."""
+    from ..nn.weight_files import timm_name
+    from .initial_weights import initial_weights_digest
+
+    architecture = timm_name(name).partition(".")[0]
+    return fingerprint([RESULTS_VERSION, architecture, initial_weights_digest(name, shape)])
+
+
+def is_plugin_backbone(name: str) -> bool:
+    return bool(_plugin_code([registry.load("backbone", name)]))
 
 
 def method_digest(method: type, backbone: str, shape: Shape) -> str:
