@@ -13,7 +13,7 @@ from ..config.settings import Settings
 from ..config.types import Config
 from ..data.families import family_key, is_family
 from ..data.samples import Samples
-from ..errors import CilbenchError, DoesNotFit
+from ..errors import CilbenchError
 from ..nn.network import Network, infer
 from ..running.devices import choose_devices, working_on
 from ..running.meter import Meter
@@ -21,6 +21,7 @@ from ..running.progress import log
 from ..training.benchmark import lone_experience
 from ..training.metering import Metering
 from ..training.strategy import Strategy
+from .budget import Budget
 from .new_labels import families_of
 from .new_samples import NewFileSettings, NewSampleReader, joined
 from .saved import ModelCard, SavedModel, save_model
@@ -66,26 +67,27 @@ def learn_families(
     if set(wanted) & set(card.families):
         method.check_takes_known_families()
     method.check_memory(settings, len(families))
-    reader = NewSampleReader(card, reading, families)
+    chosen, frozen = choose_devices(device)[0], saved.frozen_backbone()
+    reader = NewSampleReader(card, reading, frozen.to(chosen) if frozen else None, families)
     samples = _labelled_samples(reader, files, wanted)
 
-    chosen = choose_devices(device)[0]
+    budget = Budget(settings, frozen)
     workload = method.workload(config, settings, [settings.memory, len(samples)])
     with working_on(chosen), Meter(workload) as meter:
         model, plugins = saved.network(reference), [Metering(meter)]
         strategy = method(
             config=config,
             model=model,
-            settings=settings,
+            settings=budget.settings_for_the_method,
             device=chosen,
             plugins=plugins,
             planned_families=len(families),
         )
         with saved.refusing_damage():
             strategy.restore(saved)
-        strategy.train(lone_experience(range(len(card.families), len(families)), samples))
-        if settings.memory_bytes and strategy.retained_bytes() > settings.memory_bytes:
-            raise DoesNotFit(strategy.retained_bytes())
+        with budget.adding_to_what_is_needed():
+            strategy.train(lone_experience(range(len(card.families), len(families)), samples))
+        budget.checked_total(strategy.retained_bytes())
         _tell_recall(strategy.model, samples, families)
         threshold = _new_threshold(saved, strategy.model, out)
     grown = {
@@ -94,7 +96,7 @@ def learn_families(
         "settings": settings.model_dump(mode="json"),
         "threshold": threshold,
     }
-    save_model(out, card.model_copy(update=grown), strategy.kept())
+    save_model(out, card.model_copy(update=grown), strategy.kept(), frozen)
     return out
 
 

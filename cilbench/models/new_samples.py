@@ -20,6 +20,9 @@ from ..data.resize import resize
 from ..data.samples import Samples
 from ..data.views import READY_MADE_IMAGES, TABLE, load_view
 from ..errors import CilbenchError
+from ..nn.frozen import FrozenBackbone
+from ..nn.network import device_of
+from ..running.devices import working_on
 from .saved import ModelCard
 
 
@@ -34,6 +37,7 @@ class NewFileSettings(TableSettings):
 class NewSampleReader:
     card: ModelCard
     settings: NewFileSettings
+    frozen: FrozenBackbone | None
     families: Sequence[str] = ()
 
     def read(self, path: Path) -> tuple[list[str], Samples, list[str]]:
@@ -42,9 +46,12 @@ class NewSampleReader:
         ids = [name for batch in batches for name in batch.ids]
         families = [name for b in batches for name in b.families or [""] * len(b.ids)]
         arrays = [batch.inputs for batch in batches] or [np.zeros((0, *encoding.shape), np.uint8)]
-        if batches and encoding.scaling is None:
-            arrays = [resize(images, encoding.shape[0]) for images in arrays]
+        if batches and encoding.image_shape:
+            arrays = [resize(images, encoding.image_shape[0]) for images in arrays]
         array = torch.from_numpy(np.concatenate(arrays))
+        if self.frozen and len(array):
+            with working_on(device_of(self.frozen)):
+                array = self.frozen.read(array)
         if array.dtype == torch.float64:
             array = array.float()
         labels = torch.zeros(len(ids), dtype=torch.long)
@@ -99,7 +106,7 @@ class NewSampleReader:
             if corpus.samples.empty or isinstance(corpus.inputs, Mapping):
                 return
             inputs = np.concatenate([*read_blocks(corpus.inputs, corpus.samples.index.to_numpy())])
-        if encoding.scaling is None:
+        if encoding.image_shape:
             inputs = resize(inputs, encoding.stored_shape[0])
         else:
             order, names = column_order(corpus.features, inputs.shape[1])

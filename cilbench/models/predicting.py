@@ -25,7 +25,7 @@ def predict_files(
     settings = merging.validate(NewFileSettings, merging.flatten(overrides))
     saved = SavedModel.open(path, settings.backbone)
     card, model = saved.card, saved.network(method)
-    names, samples = NewSampleReader(card, settings).read_all(files)
+    names, samples = NewSampleReader(card, settings, saved.frozen_backbone()).read_all(files)
     with working_on(torch.device("cpu")):
         outputs, confidence = scores_and_confidence(model, samples)
     scores, labels = outputs.sort(dim=1, descending=True, stable=True)

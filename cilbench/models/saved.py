@@ -15,6 +15,7 @@ from ..config.types import Config
 from ..data.samples import Samples
 from ..errors import CilbenchError
 from ..nn.allocation import AllocationLimit
+from ..nn.frozen import FrozenBackbone
 from ..nn.network import Backbone, Network, infer
 from ..nn.parts import MissingPart, Tensors, assemble, save_tensors, specs_of
 from ..running.storage import parse_versioned
@@ -22,6 +23,7 @@ from . import format_1
 from .encoding import Encoding
 
 MODEL = "model.safetensors"
+FROZEN = "_frozen_backbone"
 # A part may make tensors that are not saved, such as a projection that comes from a seed.
 UNSAVED_VALUES = 2**27
 
@@ -56,7 +58,11 @@ class ModelCard(Config):
         return others | {"precision": "fp32"}
 
 
-def save_model(path: Path, card: ModelCard, state: dict[str, Any]) -> None:
+def save_model(
+    path: Path, card: ModelCard, state: dict[str, Any], frozen: FrozenBackbone | None = None
+) -> None:
+    if frozen:
+        state = state | {FROZEN: frozen}
     card = card.model_copy(update={"format": 2, "state": specs_of(state)})
     save_tensors(path, state, {"cilbench": card.model_dump_json()})
 
@@ -94,6 +100,17 @@ class SavedModel:
             if not isinstance(model, Network) or scored != len(set(self.card.families)):
                 raise ValueError(f"it scores {scored} families, but does not name as many")
         return model
+
+    def frozen_backbone(self) -> FrozenBackbone | None:
+        """What turns an image into the network's input, if the model was trained on features."""
+        encoding = self.card.encoding
+        if encoding.frozen_shape is None:
+            return None
+        frozen: FrozenBackbone = self.load(FROZEN)
+        with self.refusing_damage():
+            if (sum(frozen.widths()),) != encoding.shape:
+                raise ValueError("its frozen backbone does not give what its network takes")
+        return frozen
 
     def load(self, name: str, method: str | None = None) -> Any:
         """One entry of the method's state. The method is imported only if its parts are needed."""

@@ -5,15 +5,15 @@ from pathlib import Path
 import safetensors.torch
 
 from ..running.storage import write_new
-from .saved import SavedModel
+from .saved import FROZEN, SavedModel
 
 
 def slim_model(path: Path, out: Path) -> Path:
     saved = SavedModel.open(path)
     with saved.refusing_damage():
-        state = {"model": saved.card.state["model"]}
+        names = ["model", FROZEN] if saved.card.encoding.frozen_shape else ["model"]
+        state = {name: saved.card.state[name] for name in names}
+        tensors = {key: each for name in names for key, each in saved.tensors(name).items()}
         card = saved.card.model_copy(update={"format": 2, "state": state, "is_slim": True})
-        content = safetensors.torch.save(
-            saved.tensors("model"), {"cilbench": card.model_dump_json()}
-        )
+        content = safetensors.torch.save(tensors, {"cilbench": card.model_dump_json()})
     return write_new(out, content)

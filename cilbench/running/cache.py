@@ -1,4 +1,4 @@
-"""The cache of base models and converted files. All of it can be made again."""
+"""The cache of base models, frozen features and converted files. All of it can be made again."""
 
 import json
 import time
@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from .leases import unless_needed
 from .storage import home, write_text
 
-Kind = Literal["builds", "base-models"]
+Kind = Literal["builds", "base-models", "features"]
 NOTE, LOCK = ".cilbench.json", ".lock"
 
 

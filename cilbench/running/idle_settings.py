@@ -34,10 +34,12 @@ def _reads(job: Job, key: str) -> bool:
 
 def _idle_keys(job: Job) -> Iterator[tuple[str, str]]:
     settings = job.settings
-    if job.dataset.view(settings.view).kind == "image":
-        yield "scaling", "only tables are scaled, and these are images"
-    else:
+    if job.dataset.view(settings.view).kind != "image":
         yield "image_size", "the inputs are no images"
+    elif not settings.frozen:
+        yield "scaling", "only tables are scaled, and these are images"
+    if not settings.frozen:
+        yield "frozen_pooling", "the backbone is not frozen. Add --protocol frozen"
     if settings.period:
         for key in ("plan", "increment", "order"):
             yield key, "the dates decide the sessions of a timeline"

@@ -6,18 +6,23 @@ from pathlib import Path
 from time import time
 from typing import Any
 
+import torch
+
 from .. import registry
 from ..config import merging
 from ..config.search import Searched
 from ..config.settings import Settings
 from ..config.types import Config
 from ..data.dataset import Dataset
+from ..data.frozen_stream import FrozenStream
 from ..data.stream import Stream
 from ..errors import Unrunnable
+from ..nn.frozen import FrozenBackbone
 from ..results.index import RECORD, Identity, Listing
 from ..training.base_model import BaseNetwork
 from ..training.strategy import Strategy
 from .arithmetic import Arithmetic
+from .feature_cache import FeatureCache
 from .provenance import backbone_digest, method_digest
 from .storage import fingerprint, home
 
@@ -56,7 +61,36 @@ class Job:
 
     @property
     def stream(self) -> Stream:
-        return open_stream(self.dataset, self.settings)
+        stream = open_stream(self.dataset, self.settings)
+        if self.settings.frozen:
+            return frozen_stream(stream, self.arithmetic, self.backbone_code)
+        return stream
+
+    @property
+    def features(self) -> FeatureCache | None:
+        stream = self.stream
+        return stream.features if isinstance(stream, FrozenStream) else None
+
+    @property
+    def frozen_backbone(self) -> FrozenBackbone | None:
+        return self.features.backbone if self.features else None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return open_stream(self.dataset, self.settings).shape
+
+    @property
+    def needed_folders(self) -> list[Path]:
+        """Those of cilbench's home that must stay while it runs."""
+        features = [self.features.folder] if self.features else []
+        return [self.dataset.folder, self.base_model.path.parent, *features]
+
+    def prepare(self, device: torch.device) -> None:
+        """Refuse to run otherwise than was planned, and have a frozen backbone read the samples."""
+        self.arithmetic.check(device)
+        self.check_code()
+        if self.features:
+            self.features.ensure_complete(device)
 
     @property
     def base_model(self) -> BaseNetwork:
@@ -65,15 +99,15 @@ class Job:
 
     @cached_property
     def backbone_code(self) -> str:
-        return backbone_digest(str(self.settings.backbone), self.stream.shape)
+        return backbone_digest(str(self.settings.backbone), self.shape)
 
     @cached_property
     def code(self) -> str:
-        return method_digest(self.method, str(self.settings.backbone), self.stream.shape)
+        return method_digest(self.method, str(self.settings.backbone), self.shape)
 
     def check_code(self) -> None:
         """A job may wait for hours, and must not file new code's results under the old code."""
-        if self.code != method_digest(self.method, str(self.settings.backbone), self.stream.shape):
+        if self.code != method_digest(self.method, str(self.settings.backbone), self.shape):
             raise Unrunnable("Its source or its backbone changed after the command began.")
 
     @cached_property
@@ -114,6 +148,27 @@ def _stream(dataset: Dataset, settings: Settings, home: Path) -> Stream:
     return Stream(dataset, settings)
 
 
+def frozen_stream(images: Stream, arithmetic: Arithmetic, code: str) -> FrozenStream:
+    """`code` is the backbone's digest. All seeds get the same features, and share one backbone."""
+    features = _features(
+        dataset=images.dataset,
+        view=images.view_name,
+        shape=images.shape,
+        backbone_name=str(images.settings.backbone),
+        code=code,
+        pooling=images.settings.frozen_pooling,
+        device_type=arithmetic.device_type,
+        precision=arithmetic.precision,
+    )
+    return _frozen_stream(features, images.settings, home())
+
+
+@lru_cache(maxsize=2)
+def _frozen_stream(features: FeatureCache, settings: Settings, home: Path) -> FrozenStream:
+    return FrozenStream(features, settings)
+
+
+_features = lru_cache(maxsize=2)(FeatureCache)
 _base_model = lru_cache(maxsize=2)(BaseNetwork)
 
 

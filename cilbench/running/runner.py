@@ -10,6 +10,7 @@ from filelock import FileLock
 
 from ..data.samples import Samples
 from ..errors import CilbenchError, DoesNotFit
+from ..models.budget import Budget
 from ..models.encoding import Encoding
 from ..models.saved import MODEL, ModelCard, SavedModel, save_model
 from ..models.threshold import FEWEST_HELD_OUT, save_held_out, threshold_for
@@ -39,7 +40,7 @@ def make_strategy(job: Job, device: torch.device, **options: Any) -> Strategy:
     strategy = job.method(
         config=job.config,
         model=base.load(),
-        settings=job.settings,
+        settings=Budget(job.settings, job.frozen_backbone).settings_for_the_method,
         device=device,
         planned_families=len(job.stream.families),
         **options,
@@ -52,8 +53,7 @@ def make_strategy(job: Job, device: torch.device, **options: Any) -> Strategy:
 def train_base_model(
     job: Job, curves: Path | None, device: torch.device, meter: Meter | None
 ) -> None:
-    job.arithmetic.check(device)
-    job.check_code()
+    job.prepare(device)
     job.base_model.ensure_trained(device, _plugins(meter, curves))
 
 
@@ -66,8 +66,7 @@ def carry_out(
     folder = out / job.listing.folder
     with FileLock(folder / ".lock"):
         if not job.is_finished(out):
-            job.arithmetic.check(device)
-            job.check_code()
+            job.prepare(device)
             strategy = make_strategy(job, device, plugins=_plugins(meter, curves), evaluator=None)
             _Runner(job, strategy, folder).finish()
         clear_checkpoints(folder)
@@ -93,6 +92,10 @@ class _Runner:
         self.sessions: list[dict[str, Any]] = []
         self.threshold: float | None = None
         self.inference_ms = 0.0
+        self.frozen = job.frozen_backbone
+        self.budget = Budget(job.settings, self.frozen)
+        # What a frozen backbone costs is counted in every run, though it was paid only once.
+        self.reading_seconds = job.features.seconds_per_sample if job.features else 0.0
 
     def finish(self) -> None:
         try:
@@ -123,25 +126,27 @@ class _Runner:
         held_out = self._calibrate(self.stream.samples(self.stream.calibration_table))
         if len(held_out) >= FEWEST_HELD_OUT:
             save_held_out(self.folder / MODEL, held_out)
-        save_model(self.folder / MODEL, self._card(), self.strategy.kept())
+        save_model(self.folder / MODEL, self._card(), self.strategy.kept(), self.frozen)
         timed = self.stream.sessions[0].train
-        self.inference_ms = milliseconds_per_sample(self.strategy.model, timed)
+        on_top = milliseconds_per_sample(self.strategy.model, timed)
+        self.inference_ms = 1000 * self.reading_seconds + on_top
 
     def _train(self, number: int) -> None:
         strategy, settings, began = self.strategy, self.job.settings, perf_counter()
         chosen = self.labelling.choose(number, strategy.model)
         if number and settings.drift and settings.labelling == "random":
             self._calibrate(chosen[:: 1 + len(chosen) // max(1, settings.calibration)])
-        strategy.train(lone_experience(*self.labelling.reveal(chosen), number))
+        with self.budget.adding_to_what_is_needed():
+            strategy.train(lone_experience(*self.labelling.reveal(chosen), number))
+        seconds = perf_counter() - began + len(chosen) * self.reading_seconds
+        frozen_parameters = count_parameters(self.frozen) if self.frozen else 0
         record = SessionRecord(
             families=self.stream.ends[number],
             samples=len(chosen),
-            seconds=perf_counter() - began + (self.job.base_model.seconds if number == 0 else 0),
-            parameters=count_parameters(strategy.model),
-            retained_bytes=strategy.retained_bytes(),
+            seconds=seconds + (self.job.base_model.seconds if number == 0 else 0),
+            parameters=count_parameters(strategy.model) + frozen_parameters,
+            retained_bytes=self.budget.checked_total(strategy.retained_bytes()),
         )
-        if settings.memory_bytes and record.retained_bytes > settings.memory_bytes:
-            raise DoesNotFit(record.retained_bytes)
         self.sessions.append(record.model_dump())
 
     def _calibrate(self, untrained: Samples) -> Samples:

@@ -19,7 +19,9 @@ from ..data.stream import Stream
 from ..errors import CilbenchError
 from ..results.index import Identity
 from .execution import Execution
-from .jobs import Job, open_stream
+from .jobs import Job, frozen_stream, open_stream
+from .leases import Lease
+from .provenance import backbone_digest, is_plugin_backbone
 from .storage import fingerprint
 from .studies import NO_STUDY, Point, Study
 
@@ -64,7 +66,22 @@ class Setup:
         chosen = {key: value for key, value in shared.items() if key not in memory.KEYS}
         view = registry.name_of(str(chosen.get("view") or self.dataset.default_view))
         chosen |= memory.last_limit(self.layers, scope) | {"view": view}
-        return merging.validate(Settings, self._dataset_layer(view) | chosen)
+        settings = merging.validate(Settings, self._dataset_layer(view) | chosen)
+        if settings.frozen:
+            self._check_can_be_frozen(view, str(settings.backbone))
+        return settings
+
+    def _check_can_be_frozen(self, view: str, backbone: str) -> None:
+        if self.dataset.view(view).kind != "image":
+            raise CilbenchError(
+                f"A frozen backbone reads images, but the view '{view}' of "
+                f"{self.dataset.card.name} is a table. Choose another view, or another protocol."
+            )
+        if not (registry.is_pretrained(backbone) or is_plugin_backbone(backbone)):
+            raise CilbenchError(
+                f"The backbone {backbone} begins with random weights, so it cannot be frozen. "
+                "Name a pretrained one, as in --set backbone=timm/resnet18.a1_in1k."
+            )
 
     def _dataset_layer(self, view: str) -> Layer:
         card = self.dataset.card
@@ -86,6 +103,17 @@ class Setup:
         self.check_keys(methods)
         jobs = [self._job(method, execution) for method in methods]
         return [job.with_seed(self.settings.seed + n) for n in range(seeds) for job in jobs]
+
+    def ready_stream(self, execution: Execution) -> Stream:
+        """The stream as a method sees it. A frozen backbone reads the samples now, if it must."""
+        stream = Stream(self.dataset, self.settings)
+        if not self.settings.frozen:
+            return stream
+        code = backbone_digest(str(self.settings.backbone), stream.shape)
+        frozen = frozen_stream(stream, execution.arithmetic(stream), code)
+        with Lease([self.dataset.folder, frozen.features.folder]):
+            frozen.features.ensure_complete(execution.devices[0])
+        return frozen
 
     def at_points_of(self, study: Study) -> list["Setup"]:
         return [replace(self, point=point) for point in study.points(self.dataset.card.views)]

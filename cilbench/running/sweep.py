@@ -76,10 +76,16 @@ class Sweep:
         """A row per job, saying what of it is cached."""
         return pd.DataFrame(
             job.identity.columns
+            | self._features_status(job)
             | {"base_model": "cached" if job.base_model.path.exists() else "to train"}
             | {"run": self._status(job)}
             for job in self.jobs
         )
+
+    def _features_status(self, job: Job) -> dict[str, str]:
+        if not job.features:
+            return {}
+        return {"features": "cached" if job.features.is_complete else "to extract"}
 
     def _status(self, job: Job) -> str:
         if job.is_finished(self.out):
@@ -92,15 +98,21 @@ class Sweep:
         left = [(job, job.base_model.path) for job in self.jobs if not job.is_finished(self.out)]
         if finished := len(self.jobs) - len(left):
             log.info(f"{finished} of {len(self.jobs)} runs are finished already.")
-        is_quick = any(job.identity.protocol == "quick" for job in self.jobs)
+        is_quick = any(job.identity.protocol == "quick" or job.settings.frozen for job in self.jobs)
         advice = TRY_QUICK if self.execution.device_type == "cpu" and not is_quick else ""
-        needed = [folder for job, base in left for folder in (job.dataset.folder, base.parent)]
-        with Lease(needed) as lease:
+        with Lease(folder for job, _ in left for folder in job.needed_folders) as lease:
+            # Here it has all the cores. On a cluster, the first task that needs it does it.
+            if not self.execution.slurm:
+                self._complete_features([job for job, _ in left])
             self.execution.run(self._tasks(left), lease, advice)
         done = [job for job in self.jobs if job.is_finished(self.out)]
         for job in done:
             job.enlist(self.out)
         return in_order(Run.open(self.out, job.listing) for job in done)
+
+    def _complete_features(self, jobs: Sequence[Job]) -> None:
+        for job in {job.features.key: job for job in jobs if job.features}.values():
+            job.prepare(self.execution.devices[0])
 
     def _tasks(self, jobs: Sequence[tuple[Job, Path]]) -> list[Task]:
         """Each base model comes once, and before the jobs that need it."""
