@@ -68,7 +68,8 @@ def carry_out(
         if not job.is_finished(out):
             job.prepare(device)
             strategy = make_strategy(job, device, plugins=_plugins(meter, curves), evaluator=None)
-            _Runner(job, strategy, folder).finish()
+            with job.base_model.features.in_use():
+                _Runner(job, strategy, folder).finish()
         clear_checkpoints(folder)
     job.enlist(out)
 
@@ -94,7 +95,6 @@ class _Runner:
         self.inference_ms = 0.0
         self.frozen = job.frozen_backbone
         self.budget = Budget(job.settings, self.frozen)
-        # What a frozen backbone costs is counted in every run, though it was paid only once.
         self.reading_seconds = job.features.seconds_per_sample if job.features else 0.0
 
     def finish(self) -> None:
@@ -133,17 +133,23 @@ class _Runner:
 
     def _train(self, number: int) -> None:
         strategy, settings, began = self.strategy, self.job.settings, perf_counter()
+        shared = self.job.base_model.features
+        spared_before = shared.seconds_spared
         chosen = self.labelling.choose(number, strategy.model)
         if number and settings.drift and settings.labelling == "random":
             self._calibrate(chosen[:: 1 + len(chosen) // max(1, settings.calibration)])
         with self.budget.adding_to_what_is_needed():
             strategy.train(lone_experience(*self.labelling.reveal(chosen), number))
-        seconds = perf_counter() - began + len(chosen) * self.reading_seconds
+        # Shared work counts as the method's own, whichever method happened to do it.
+        seconds = perf_counter() - began + shared.seconds_spared - spared_before
+        seconds += len(chosen) * self.reading_seconds
+        if number == 0:
+            seconds += self.job.base_model.seconds
         frozen_parameters = count_parameters(self.frozen) if self.frozen else 0
         record = SessionRecord(
             families=self.stream.ends[number],
             samples=len(chosen),
-            seconds=seconds + (self.job.base_model.seconds if number == 0 else 0),
+            seconds=seconds,
             parameters=count_parameters(strategy.model) + frozen_parameters,
             retained_bytes=self.budget.checked_total(strategy.retained_bytes()),
         )
