@@ -194,6 +194,7 @@ class _Runner:
 
     def _record(self) -> Record:
         job, stream, card = self.job, self.stream, self.job.dataset.card
+        compiler = self.strategy.compiler
         return Record(
             title=job.method.title or job.identity.method,
             role=job.method.role,
@@ -214,6 +215,7 @@ class _Runner:
             inference_ms=self.inference_ms,
             device=describe_device(self.strategy.device),
             precision=job.arithmetic.precision,
+            compiled=bool(compiler and not compiler.has_failed),
             threads=torch.get_num_threads(),
             versions=versions("avalanche-lib"),
         )
