@@ -18,6 +18,7 @@ DRAWS = 2000
 # Groups are dealt into pools by a hash, and a draw takes whole pools. Pools of independent groups
 # are independent too, so the variance is the same, and a draw costs no more for a million samples.
 POOLS = 2048
+FEWEST_GROUPS = 5
 
 
 class Answers(NamedTuple):
@@ -31,12 +32,11 @@ class Answers(NamedTuple):
 class Resampled:
     """`averages` has a run's average top-1 in each draw.
 
-    `effective_groups` is lower than `groups` where a few groups carry much of the average.
+    `groups` is Kish's effective number, which is low where a few carry much of the average.
     """
 
     averages: NDArray[np.float64]
-    groups: int
-    effective_groups: float
+    groups: float
 
 
 def resample(sessions: Sequence[Answers], names: NDArray[Any]) -> Resampled:
@@ -54,14 +54,14 @@ def resample(sessions: Sequence[Answers], names: NDArray[Any]) -> Resampled:
     # As in the run's own average, a session with no test sample does not count.
     with np.errstate(invalid="ignore"):
         averages = 100 * np.nansum(hits / sizes, axis=0) / np.count_nonzero(sizes, axis=0)
-    return Resampled(averages, int(np.count_nonzero(shares)), float(1 / np.sum(shares**2)))
+    return Resampled(averages, float(1 / np.sum(shares**2)))
 
 
 def noise(runs: Sequence[Resampled], minus: Sequence[Resampled] = ()) -> Noise:
     """What the test samples add to the mean of some runs, or to its lead over that of others."""
     both = [*runs, *minus]
     groups = min(run.groups for run in both)
-    if groups < 2:
+    if groups < FEWEST_GROUPS:
         return Noise(np.nan, np.nan)
     averages = np.mean([run.averages for run in runs], axis=0)
     if minus:
@@ -69,8 +69,7 @@ def noise(runs: Sequence[Resampled], minus: Sequence[Resampled] = ()) -> Noise:
     # No draw shows a kind of group that the test samples happen to lack, such as one with a wrong
     # answer. As in Agresti and Coull's interval, there is room for two of them.
     unseen = 2 * (100 / groups) ** 2
-    freedom = max(1, min(run.effective_groups for run in both) - 1)
-    return Noise(float(np.nanvar(averages, ddof=1)) + unseen, freedom)
+    return Noise(float(np.nanvar(averages, ddof=1)) + unseen, groups - 1)
 
 
 @cache
