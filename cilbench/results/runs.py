@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..config.merging import flatten, scope
 from . import bootstrap, metrics
 from .index import spell
-from .records import Record
+from .records import STREAM_SETTINGS, Record
 from .saved_predictions import RANKS, UNKNOWN, SavedPredictions, measured, resampled
 from .saved_runs import SavedRun, name_columns
 from .statistics import Estimate, Noise
@@ -71,11 +71,13 @@ class Run(SavedRun[Record]):
         settings = flatten(record.settings)
         del settings["seed"]
         shared = {key: value for key, value in name.changes.items() if key in settings}
-        stream = name.dataset, name.protocol, name.study, spell(name.levels), spell(shared)
+        setup = name.dataset, name.protocol, name.study, spell(name.levels)
+        stream = setup, spell(shared)
+        sessions = setup, spell({key: v for key, v in shared.items() if key in STREAM_SETTINGS})
         data: dict[Hashable, Any] = {
             name.dataset: record.fingerprint,
             (name.dataset, record.view): record.inputs,
-            (stream, record.shape): record.stream,
+            (sessions, record.shape, record.format): record.stream,
         }
         if record.is_outside:
             # Its name ends in a digest of the scored file. To score a seed again retires them all.
