@@ -1,4 +1,4 @@
-"""What a full report holds, in order."""
+"""What a full report holds, in order, and the part of it that every command writes."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from cilbench import Report
 
 from .figures import detection_plots, plots
 from .figures.figure import Figure
-from .tables import comparison_tables, detection_tables, overview_tables
+from .tables import comparison_tables, detection_tables, overview_tables, study_tables
 from .tables.table import Table
 
 
@@ -19,20 +19,34 @@ class Section(NamedTuple):
 
 def sections(report: Report) -> Iterator[Section]:
     if comparisons := report.comparisons:
-        overview = [overview_tables.datasets(comparisons), overview_tables.degradation(comparisons)]
+        overview = [overview_tables.datasets(comparisons), overview_tables.degradation(report)]
         yield Section("Overview", overview, [])
     for comparison in comparisons:
         yield Section(
-            comparison.title, comparison_tables.tables(comparison), plots.figures(comparison)
+            comparison.title,
+            comparison_tables.tables(comparison),
+            plots.figures(comparison, report),
         )
+    yield from _studies_and_detections(report)
+
+
+def essentials(report: Report) -> Iterator[Section]:
+    """Of a comparison, they are its accuracy alone."""
+    for comparison in report.comparisons:
+        accuracy = comparison_tables.accuracy(comparison)
+        yield Section(comparison.title, [accuracy], plots.curves(comparison, report))
+    yield from _studies_and_detections(report)
+
+
+def _studies_and_detections(report: Report) -> Iterator[Section]:
     for study in report.studies:
-        found = overview_tables.study_tables(study)
-        yield Section(found[0].caption, found, [plots.study(study)])
+        found = study_tables.tables(study)
+        yield Section(found[0].caption, found, plots.study(study, report))
     for detection in report.detections:
         yield Section(
             f"Detection on {detection.title}",
             detection_tables.tables(detection),
-            detection_plots.figures(detection),
+            detection_plots.figures(detection, report),
         )
 
 

@@ -102,6 +102,10 @@ class Report:
         renamed = {title: method for method, title in self.selected.items()}
         return renamed.get(self.against, registry.name_of(self.against))
 
+    def place(self, run: Run | FoldRun) -> int:
+        """Where the user put its method. Methods that were not named one by one share a place."""
+        return Selection(self.selected).place(run.identity.method) or 0
+
     @cached_property
     def comparisons(self) -> list[Comparison]:
         runs = [run for run in (*self.runs, *self.unfit) if not run.identity.study]
@@ -116,7 +120,7 @@ class Report:
     def detections(self) -> list[Detection]:
         def place(model: tuple[str, list[FoldRun]]) -> int:
             _, folds = model
-            return Selection(self.selected).place(folds[0].identity.method) or 0
+            return self.place(folds[0])
 
         return [
             replace(detection, models=dict(sorted(detection.models.items(), key=place)))

@@ -4,26 +4,13 @@ from pathlib import Path
 
 from cilbench import Report
 
-from ..figures import detection_plots, plots
-from ..tables import comparison_tables, detection_tables, overview_tables
+from ..tables import comparison_tables, detection_tables, study_tables
 from . import latex, spreadsheet, terminal
 
 
 def write(report: Report, folder: Path) -> Path:
-    results = spreadsheet.write_results(report, folder)
-    for comparison in report.comparisons:
-        latex.save(comparison_tables.accuracy(comparison), folder)
-        plots.accuracy(comparison).save(folder)
-    for study in report.studies:
-        for table in overview_tables.study_tables(study):
-            latex.save(table, folder)
-        plots.study(study).save(folder)
-    for detection in report.detections:
-        for table in detection_tables.tables(detection):
-            latex.save(table, folder)
-        for figure in detection_plots.figures(detection):
-            figure.save(folder)
-    return results
+    latex.write_essentials(report, folder)
+    return spreadsheet.write_results(report, folder)
 
 
 def text(report: Report) -> str:
@@ -34,7 +21,7 @@ def text(report: Report) -> str:
     return terminal.render(
         [
             *comparisons,
-            *(table for study in report.studies for table in overview_tables.study_tables(study)),
+            *(table for study in report.studies for table in study_tables.tables(study)),
             *map(detection_tables.comparison, report.detections),
         ]
     )

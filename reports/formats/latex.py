@@ -1,15 +1,24 @@
-"""LaTeX tables for \\input, which need the packages booktabs and graphicx, and PDF figures."""
+"""Tables and figures for \\input, which need the packages booktabs and graphicx."""
 
-import unicodedata
+import re
 from functools import cache
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, Template
+from jinja2 import Environment, PackageLoader
 
 from cilbench import Report, write_text
 
 from .. import contents
+from ..figures.figure import Figure
+from ..paper import PAPERS, Paper
+from ..tables import fitting
 from ..tables.table import Cell, Table
+
+# The endings of the files that it writes, but that the report itself does not use.
+SPARE = (".png",)
+# LaTeX holds only so many tables and figures that wait for a page.
+MAX_WAITING = 16
+MAX_WORD = 24
 
 _ESCAPES = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -24,52 +33,98 @@ _ESCAPES = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "]": "{]}",
     "*": "{*}",
     "±": r"$\pm$",
-    "†": r"$^\dagger$",
+    "†": r"$\dagger$",
 }
 
 
 def write(report: Report, folder: Path) -> Path:
-    rendered = []
+    paper, floats = PAPERS[report.columns], []
     for section in contents.sections(report):
-        rendered += [save(table, folder / "tables").read_text("utf-8") for table in section.tables]
+        for table in section.tables:
+            floats += _save(table, folder / "tables", paper)
         for figure in section.figures:
             figure.save(folder / "figures")
-    # LaTeX holds only so many tables that wait for a page.
-    batches = ["\n".join(rendered[start : start + 8]) for start in range(0, len(rendered), 8)]
+            write_text(folder / "figures" / f"{figure.name}.tex", _figure(figure, paper, ""))
+            floats.append(_figure(figure, paper, "figures/"))
+    starts = range(0, len(floats), MAX_WAITING)
+    batches = ("\n".join(floats[start : start + MAX_WAITING]) for start in starts)
     return write_text(folder / "report.tex", "\\clearpage\n".join(batches))
 
 
-def save(table: Table, folder: Path) -> Path:
-    return write_text(folder / f"{table.name}.tex", _template().render(parts=table.parts()))
+def write_essentials(report: Report, folder: Path) -> None:
+    for section in contents.essentials(report):
+        for table in section.tables:
+            _save(table, folder, PAPERS[report.columns])
+        for figure in section.figures:
+            figure.save(folder)
+
+
+def _save(table: Table, folder: Path, paper: Paper) -> list[str]:
+    """Writes its file, and returns the floats that the file holds."""
+    template = _environment().get_template("table.tex.jinja")
+    floats = [
+        template.render(part=part, table=part.table, number=number, fitting=fitting)
+        for number, part in enumerate(fitting.parts(table, paper), 1)
+    ]
+    write_text(folder / f"{table.name}.tex", "\n".join(floats))
+    return floats
+
+
+def _figure(figure: Figure, paper: Paper, folder: str) -> str:
+    """`folder` is the way to the picture from the file that this text goes into."""
+    template = _environment().get_template("figure.tex.jinja")
+    spans_page = figure.width > paper.column_width
+    return template.render(figure=figure, folder=folder, spans_page=spans_page)
 
 
 @cache
-def _template() -> Template:
+def _environment() -> Environment:
     delimiters = "<%", "%>", "<<", ">>", "<#", "#>"
     loader = PackageLoader("cilbench.reports")
     environment = Environment(
         *delimiters, loader=loader, trim_blocks=True, keep_trailing_newline=True
     )
-    environment.filters |= {"tex": escape, "cell": _cell}
-    return environment.get_template("table.tex.jinja")
+    environment.filters |= {"prose": _prose, "heading": _heading, "row": _row}
+    return environment
 
 
 def escape(text: str) -> str:
-    return "".join(
-        _ESCAPES.get(character) or _printable(character) for character in " ".join(text.split())
-    ).replace("--", "-{}-")
+    escaped = "".join(_ESCAPES.get(character, character) for character in fitting.settable(text))
+    return re.sub("-(?=-)", "-{}", escaped)
 
 
-def _printable(character: str) -> str:
-    """pdflatex stops at a character that its fonts lack, so only accented Latin letters pass."""
-    is_latin = character <= "\xff" and unicodedata.normalize("NFD", character)[0].isascii()
-    if is_latin and character.isprintable():
-        return character
-    return f"{{[}}U+{ord(character):04X}{{]}}"
+def _prose(text: str) -> str:
+    """For captions and notes, where a name that is longer than a line must be able to break."""
+    words = (re.findall(f".{{1,{MAX_WORD}}}", word) for word in fitting.settable(text).split())
+    return " ".join(r"\hspace{0pt}".join(map(escape, pieces)) for pieces in words)
 
 
-def _cell(cell: Cell) -> str:
-    text = escape(cell.text)
-    if cell.value is not None and text.startswith("-"):
-        text = f"$-${text[1:]}"
-    return rf"\textbf{{{text}}}" if cell.best else text
+def _heading(lines: list[str], side: str) -> str:
+    return _stacked([*map(escape, lines)], "b", side)
+
+
+def _row(row: list[Cell], part: fitting.Part) -> str:
+    cells = []
+    for column, cell in enumerate(row):
+        if cell.value is not None:
+            cells.append(_number(cell))
+            continue
+        first, *later = map(escape, part.cell_lines(cell, column))
+        lines = [first, *(rf"\hspace*{{{fitting.HANGING_INDENT}pt}}{line}" for line in later)]
+        cells.append(_stacked(lines, "t", "l" if column < part.table.labels else "r"))
+    return " & ".join(cells)
+
+
+def _stacked(lines: list[str], anchor: str, side: str) -> str:
+    if len(lines) == 1:
+        return lines[0]
+    body = r" \\ ".join(lines)
+    return rf"\begin{{tabular}}[{anchor}]{{@{{}}{side}@{{}}}}{body}\end{{tabular}}"
+
+
+def _number(cell: Cell) -> str:
+    mean, _, margin = cell.text.partition(" ± ")
+    text = re.sub("^-", "$-$", escape(mean))
+    if cell.best:
+        text = rf"\textbf{{{text}}}"
+    return rf"{text}\,$\pm$\,{margin}" if margin else text

@@ -8,6 +8,9 @@ from cilbench import Report, write_text
 from .. import contents
 from ..tables.table import Cell, Table
 
+# The endings of the files that it writes, but that the report itself does not use.
+SPARE = (".pdf",)
+
 
 def write(report: Report, folder: Path) -> Path:
     paragraphs = []
@@ -15,7 +18,8 @@ def write(report: Report, folder: Path) -> Path:
         paragraphs += [f"## {escape(section.title)}", *map(render, section.tables)]
         for figure in section.figures:
             figure.save(folder / "figures")
-            paragraphs.append(f"![{escape(figure.caption)}](figures/{figure.name}.png)")
+            caption = escape(figure.caption)
+            paragraphs += [f"![{caption}](figures/{figure.name}.png)", f"*{caption}.*"]
     return write_text(folder / "report.md", "\n\n".join(paragraphs) + "\n")
 
 

@@ -1,13 +1,25 @@
 """The tables of one comparison of methods."""
 
-from collections.abc import Callable
+from collections.abc import Collection
 
 from cilbench import Comparison, Entry, spell_value
 from cilbench.results import metrics
 
 from . import published as paper
-from .paired import gains, paired_tests
-from .rows import SESSIONS_TITLE, averages, blocks, by_session, estimates, notes, padded
+from .paired import lead, lead_heading, lead_note, paired_tests
+from .rows import (
+    SESSIONS_TITLE,
+    averages,
+    blocks,
+    by_method,
+    by_session,
+    caveats,
+    contenders,
+    estimates,
+    notes,
+    padded,
+    seeds_note,
+)
 from .table import Cell, Row, Table, estimate, mark_best, number
 
 
@@ -19,18 +31,16 @@ def tables(comparison: Comparison) -> list[Table]:
 
 def accuracy(comparison: Comparison) -> Table:
     """The form of the paper's Tables 2 to 4."""
-    columns, figures, reference = comparison.sessions, averages(comparison), comparison.reference
+    columns, figures = comparison.sessions, averages(comparison)
+    reference = comparison.reference if len(comparison.entries) > 1 else None
 
     def row(entry: Entry) -> Row:
         cells = by_session(entry, len(columns)) + estimates(entry, figures)
-        if reference is None:
-            return cells
-        gain = metrics.mean(gains(reference, entry))
-        return [*cells, Cell("-") if entry is reference else number(gain, "+.2f")]
+        return [*cells, lead(reference, entry)] if reference else cells
 
-    header = ["Method", *columns, *figures, *(["Imprv."] if reference else [])]
-    methods, bounds = blocks(comparison, row)
-    mark_best(methods, range(1, 1 + len(columns) + len(figures)))
+    header = ["Method", *columns, *figures, *([lead_heading(reference)] if reference else [])]
+    rows = by_method(comparison, row)
+    mark_best(contenders(rows), range(1, 1 + len(columns) + len(figures)))
     printed = [
         [Cell(f"{each.row} (published)"), *map(number, [*each.sessions, each.average])]
         for each in paper.published(comparison)
@@ -40,13 +50,13 @@ def accuracy(comparison: Comparison) -> Table:
     if printed:
         remarks.append(paper.NOTE)
     if reference:
-        remarks.append(f"Imprv. is the average of {reference.label} minus the method's.")
+        remarks.append(lead_note(reference))
     caption = f"Top-1 accuracy on {comparison.title}"
     return Table(
         f"{comparison.name}-accuracy",
         caption,
         header,
-        [methods, bounds, printed],
+        [*blocks(rows), printed],
         remarks,
         span_title=SESSIONS_TITLE,
         span=len(columns),
@@ -71,7 +81,7 @@ def at_a_glance(comparison: Comparison) -> Table:
         "Avg, PD and Top-5 are means over sessions; Added is the added families' last macro recall."
     ]
     header = ["Method", *columns, *figures]
-    rows = list(blocks(comparison, row))
+    rows = blocks(by_method(comparison, row))
     return Table(
         comparison.name,
         comparison.title,
@@ -99,7 +109,7 @@ def sessions(comparison: Comparison) -> Table:
     caption = f"{entry.label} across sessions on {comparison.title}"
     header = ["Session", "Top-1 (%)", "Top-5 (%)", "PD (%)"]
     return Table(
-        f"{comparison.name}-sessions", caption, header, [rows, [means]], notes(comparison)[:1]
+        f"{comparison.name}-sessions", caption, header, [rows, [means]], [seeds_note(comparison)]
     )
 
 
@@ -111,7 +121,7 @@ def learning(comparison: Comparison) -> Table:
         "Added, macro": "last_added_macro_recall",
         "Harmonic": "last_harmonic",
     }
-    return _summary(comparison, "learning", "Accuracy after the last session (%)", figures, max)
+    return _summary(comparison, "learning", "Accuracy after the last session (%)", figures)
 
 
 def retention(comparison: Comparison) -> Table:
@@ -121,7 +131,7 @@ def retention(comparison: Comparison) -> Table:
         "Forgetting": "forgetting",
         "Negative flips": "average_negative_flips",
     }
-    return _summary(comparison, "retention", "What is lost (%)", figures, min)
+    return _summary(comparison, "retention", "What is lost (%)", figures, lower_is_better=figures)
 
 
 def unknown(comparison: Comparison) -> Table:
@@ -130,8 +140,9 @@ def unknown(comparison: Comparison) -> Table:
         "AUROC, avg": "average_unknown_auroc",
         "FPR95, avg": "average_unknown_fpr95",
     }
-    table = _summary(comparison, "unknown", "Noticing families still to come (%)", figures, max)
-    mark_best(table.blocks[0], [-1], min)
+    table = _summary(
+        comparison, "unknown", "Noticing families still to come (%)", figures, ["FPR95, avg"]
+    )
     table.notes.append("FPR95 is the share of their samples that pass when 95% of known ones do.")
     return _unless_empty(table)
 
@@ -139,7 +150,7 @@ def unknown(comparison: Comparison) -> Table:
 def by_distance(comparison: Comparison) -> Table:
     figures = {band: metrics.band_figure("top1", band) for band in metrics.BANDS}
     subject = "Last top-1 (%) by distance to the nearest training sample"
-    table = _unless_empty(_summary(comparison, "distance", subject, figures, max))
+    table = _unless_empty(_summary(comparison, "distance", subject, figures))
     if table.rows:
         shares = [comparison.entries[0].mean(metrics.band_figure("share", b)) for b in figures]
         table.blocks.append([[Cell("Share of the test samples"), *map(number, shares)]])
@@ -158,17 +169,18 @@ def _summary(
     name: str,
     subject: str,
     figures: dict[str, str],
-    best: Callable[[list[float]], float],
+    lower_is_better: Collection[str] = (),
 ) -> Table:
-    methods, bounds = blocks(comparison, lambda entry: estimates(entry, figures))
-    mark_best(methods, range(1, 1 + len(figures)), best)
+    rows = by_method(comparison, lambda entry: estimates(entry, figures))
+    for column, heading in enumerate(figures, 1):
+        mark_best(contenders(rows), [column], min if heading in lower_is_better else max)
     caption = f"{subject} on {comparison.title}"
     return Table(
         f"{comparison.name}-{name}",
         caption,
         ["Method", *figures],
-        [methods, bounds],
-        notes(comparison),
+        blocks(rows),
+        [seeds_note(comparison), *caveats(comparison)],
     )
 
 
@@ -182,17 +194,16 @@ def costs(comparison: Comparison) -> Table:
         ]
 
     header = ["Method", "Training (s)", "Inference (ms/sample)", "Parameters", "Retained (MB)"]
-    devices = ", ".join(
-        sorted({run.record.device for entry in comparison.entries for run in entry.runs})
-    )
-    remarks = [f"Training includes the base model's. Timed on: {devices}."]
-    return Table(
+    devices = {run.record.device for entry in comparison.entries for run in entry.runs} - {""}
+    remarks = [f"Training includes the base model's. Timed on: {', '.join(sorted(devices))}."]
+    table = Table(
         f"{comparison.name}-costs",
         f"Costs on {comparison.title}",
         header,
-        list(blocks(comparison, row)),
-        remarks,
+        blocks(by_method(comparison, row)),
+        remarks + caveats(comparison),
     )
+    return _unless_empty(table)
 
 
 def settings(comparison: Comparison) -> Table:
@@ -203,7 +214,7 @@ def settings(comparison: Comparison) -> Table:
         names = [*searched.space, *(key for key in config if key.endswith(("epochs", "width")))]
         rows = [
             [
-                Cell(entry.label),
+                Cell(entry.label, method=entry.label),
                 Cell(name),
                 Cell(spell_value(config.get(name))),
                 Cell(searched.space.get(name, "fixed")),
@@ -226,9 +237,11 @@ def settings(comparison: Comparison) -> Table:
 
 def tests(comparison: Comparison) -> Table:
     reference = comparison.featured
-    pairs = {
-        entry.label: (reference, entry) for entry in comparison.entries if entry is not reference
-    }
+    pairs = [
+        (Cell(entry.label, method=entry.label), reference, entry)
+        for entry in comparison.entries
+        if entry is not reference
+    ]
     caption = f"Paired tests against {reference.label} on {comparison.title}"
-    difference = f"that of {reference.label} minus the method's"
-    return paired_tests(f"{comparison.name}-tests", caption, pairs, difference)
+    name = f"{comparison.name}-tests"
+    return paired_tests(name, caption, pairs, lead_heading(reference), lead_note(reference))

@@ -38,7 +38,10 @@ def tables(detection: Detection) -> list[Table]:
 def comparison(detection: Detection) -> Table:
     record = detection.record
     rows = [
-        [Cell(label), *(estimate([run.summary[name] for run in runs]) for name in METRICS)]
+        [
+            Cell(label, method=label),
+            *(estimate([run.summary[name] for run in runs]) for name in METRICS),
+        ]
         for label, runs in detection.models.items()
     ]
     mark_best(rows, range(1, 1 + len(METRICS)))
@@ -104,7 +107,7 @@ def stages(predictions: pd.DataFrame) -> dict[str, pd.Series]:
 def times(detection: Detection) -> Table:
     rows = [
         [
-            Cell(label),
+            Cell(label, method=label),
             number(sum(len(run.record.features) for run in runs) / len(runs), ".0f"),
             *(
                 number(sum(run.summary[f"{name}_seconds"] for run in runs) / len(runs), ".3f")

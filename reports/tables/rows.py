@@ -1,6 +1,7 @@
 """The rows and notes that the tables of comparisons and of studies share."""
 
 from collections.abc import Callable
+from itertools import groupby
 
 from cilbench import HARDLY_LEARNED, Comparison, Entry
 
@@ -10,7 +11,9 @@ SESSIONS_TITLE = "Accuracy in each session (%)"
 
 
 def label(entry: Entry) -> Cell:
-    return Cell(f"{entry.label} †" if entry.hardly_learns_added else entry.label)
+    return Cell(
+        f"{entry.label} †" if entry.hardly_learns_added else entry.label, method=entry.label
+    )
 
 
 def padded(cells: Row, count: int) -> Row:
@@ -25,35 +28,54 @@ def estimates(entry: Entry, figures: dict[str, str]) -> Row:
     return [estimate(entry.values(name)) for name in figures.values()]
 
 
-def blocks(comparison: Comparison, row: Callable[[Entry], Row]) -> tuple[list[Row], list[Row]]:
-    """The methods' rows and the bounds', which do not compete for the best."""
-    methods: list[Row] = []
-    bounds: list[Row] = []
-    for entry in comparison.entries:
-        (bounds if entry.record.role == "bound" else methods).append([label(entry), *row(entry)])
-    return methods, bounds
+def by_method(comparison: Comparison, cells: Callable[[Entry], Row]) -> dict[Entry, Row]:
+    return {entry: [label(entry), *cells(entry)] for entry in comparison.entries}
+
+
+def is_bound(entry: Entry) -> bool:
+    return entry.record.role == "bound"
+
+
+def contenders(rows: dict[Entry, Row]) -> list[Row]:
+    """The bounds do not compete for the best value."""
+    return [row for entry, row in rows.items() if not is_bound(entry)]
+
+
+def blocks(rows: dict[Entry, Row]) -> list[list[Row]]:
+    """In their order, with a rule between methods and bounds."""
+    return [[rows[entry] for entry in entries] for _, entries in groupby(rows, key=is_bound)]
 
 
 def notes(comparison: Comparison) -> list[str]:
-    entries = comparison.entries
-    counts = sorted({len(entry.runs) for entry in entries})
+    found = [seeds_note(comparison), *caveats(comparison)]
+    if has_twins(comparison):
+        share = comparison.entries[0].mean("twin_share")
+        found.append(
+            f"{share:.1f}% of the test samples have a twin in training; "
+            "No twins is the average without them."
+        )
+    if comparison.record.periods:
+        found.append("Each period is tested on the next. AUT is the area under time.")
+    return found
+
+
+def seeds_note(comparison: Comparison) -> str:
+    counts = sorted({len(entry.runs) for entry in comparison.entries})
+    if counts == [1]:
+        return "One seed."
     seeds = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else str(counts[0])
-    found = ["One seed." if seeds == "1" else f"Means over {seeds} seeds; ± is the 95% interval."]
-    if any(entry.hardly_learns_added for entry in entries):
+    return f"Means over {seeds} seeds; ± is the 95% interval over seeds alone."
+
+
+def caveats(comparison: Comparison) -> list[str]:
+    found = []
+    if any(entry.hardly_learns_added for entry in comparison.entries):
         found.append(
             "† Hardly learns the added families: "
             f"its last macro recall on them is under {HARDLY_LEARNED:.0f}%."
         )
-    if has_twins(comparison):
-        share = entries[0].mean("twin_share")
-        found.append(
-            f"{share:.1f}% of the test samples have a twin in training; "
-            "'No twins' is the average without them."
-        )
     if comparison.unfit:
         found.append(f"Over the memory: {'; '.join(map(_need, comparison.unfit))}.")
-    if comparison.record.periods:
-        found.append("Each period is tested on the next. AUT is the area under time.")
     return found
 
 

@@ -32,7 +32,11 @@ def number(value: float, form: str = ".2f") -> Cell:
 
 def estimate(by_seed: Sequence[float], form: str = ".2f") -> Cell:
     """The mean and, where there are seeds enough for one, its interval."""
-    cell, margin = number(metrics.mean(by_seed), form), statistics.margin(by_seed)
+    return with_margin(metrics.mean(by_seed), statistics.margin(by_seed), form)
+
+
+def with_margin(value: float, margin: float, form: str = ".2f") -> Cell:
+    cell = number(value, form)
     return cell if math.isnan(margin) else Cell(f"{cell.text} ± {margin:.2f}", cell.value, margin)
 
 

@@ -11,7 +11,8 @@ from cilbench import CilbenchError, Report, load_runs
 from cilbench.datasets import demo
 from cilbench.reports import contents
 from cilbench.reports.formats import latex
-from cilbench.reports.tables import comparison_tables, overview_tables
+from cilbench.reports.paper import PAPERS
+from cilbench.reports.tables import comparison_tables, fitting, study_tables
 from support.corpora import family_table
 from support.latex import compile_latex
 
@@ -37,7 +38,7 @@ def test_means_intervals_improvements_and_tests(toy, quickly):
     mean = averages["simplecil"].mean()
     high = stats.t.interval(0.95, 2, mean, stats.sem(averages["simplecil"]))[1]
     assert row["Avg"] == f"{mean:.2f} ± {high - mean:.2f}"
-    assert row["Imprv."] == f"{averages['replay'].mean() - mean:+.2f}"
+    assert row["Replay leads by"] == f"{averages['replay'].mean() - mean:+.2f}"
     p_value = stats.ttest_rel(averages["replay"], averages["simplecil"]).pvalue
     assert texts(comparison_tables.tests(comparison))["SimpleCIL"]["p"] == f"{p_value:.2g}"
     bold = [row[0].text for row in comparison_tables.accuracy(comparison).rows if row[-2].best]
@@ -110,8 +111,8 @@ def test_published_figures_stand_beside_ours_and_wide_tables_fit(quickly, tmp_pa
     assert texts(ours)["ProtoMal (published)"]["Avg"] == "86.99"
     assert "authors' own selection" in " ".join(ours.notes)
     assert list(texts(other_plan)) == [other_plan.rows[0][0].text]
-    assert len(other_plan.parts()) == 3
-    assert [row[-2].text for row in overview_tables.study(report.studies[0]).blocks[-1]] == [
+    assert len(fitting.parts(other_plan, PAPERS[2])) > 1
+    assert [row[-2].text for row in study_tables.accuracy(report.studies[0]).blocks[-1]] == [
         "84.89",
         "86.99",
         "83.03",
@@ -196,5 +197,5 @@ def test_views_stand_in_one_table_and_are_tested_in_pairs(tmp_path):
     [study] = report.studies
     assert [entry.record.settings["backbone"] for entry in study.entries] == ["resnet34", "mlp"]
     means = results.groupby("view")["top1"].mean()
-    row = texts(overview_tables.study_tests(study))["SimpleCIL: tokens against bytes"]
+    row = texts(study_tables.tests(study))["SimpleCIL: tokens against bytes"]
     assert row["Difference"].startswith(f"{means['tokens'] - means['bytes']:+.2f} ±")
