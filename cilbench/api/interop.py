@@ -11,13 +11,18 @@ if TYPE_CHECKING:
 
 
 def benchmark(
-    dataset: str, *, protocol: AnyPath | None = None, settings: Overrides = None
+    dataset: str,
+    *,
+    protocol: AnyPath | None = None,
+    settings: Overrides = None,
+    device: str | None = None,
 ) -> "Benchmark":
     """A built dataset's sessions as an Avalanche benchmark, with an experience per session.
 
-    `protocol` and `settings` choose the sessions, as they do in `compare`.
+    `protocol` and `settings` choose the sessions, as they do in `compare`. Under the protocol
+    `frozen`, the backbone first reads the samples on `device`, unless their features are cached.
     """
-    from ..data.stream import Stream
+    from ..running.execution import Execution
     from ..running.setups import Setup
     from ..training.benchmark import Benchmark
 
@@ -25,7 +30,7 @@ def benchmark(
     if setup.settings.labels_per_period:
         raise CilbenchError("labels_per_period is spent during a run. Use `run` or `compare`.")
     setup.check_keys([])
-    return Benchmark(Stream(setup.dataset, setup.settings))
+    return Benchmark(setup.ready_stream(Execution(device)))
 
 
 def strategy(
@@ -51,6 +56,6 @@ def strategy(
     execution = Execution(device)
     [job] = Setup.of(dataset, protocol, settings or {}).jobs([str(method)], execution)
     chosen, base = execution.devices[0], job.base_model
-    with Lease([job.dataset.folder, base.path.parent]), Meter(base.workload) as meter:
+    with Lease(job.needed_folders), Meter(base.workload) as meter:
         train_base_model(job, None, chosen, meter)
         return make_strategy(job, chosen, **avalanche_options)
