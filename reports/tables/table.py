@@ -40,6 +40,11 @@ def with_margin(value: float, margin: float, form: str = ".2f") -> Cell:
     return cell if math.isnan(margin) else Cell(f"{cell.text} ± {margin:.2f}", cell.value, margin)
 
 
+def are_words(cells: Sequence[Cell]) -> bool:
+    """As opposed to numbers, of which some or all may be missing."""
+    return all(cell.value is None and cell.text not in ("", "-") for cell in cells)
+
+
 def mark_best(
     rows: Sequence[Row], columns: Iterable[int], best: Callable[[list[float]], float] = max
 ) -> None:

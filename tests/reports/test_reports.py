@@ -146,7 +146,7 @@ def test_users_names_stay_text_in_every_format(quickly, tmp_path):
     assert not any(
         re.search(r"(^|,)=", path.read_text("utf-8"), re.M) for path in folder.rglob("*.csv")
     )
-    assert len(list(folder.glob("figures/*.pdf"))) == len(list(folder.glob("figures/*.png"))) == 11
+    assert len(list(folder.glob("figures/*.pdf"))) == len(list(folder.glob("figures/*.png"))) == 12
     assert latex.escape("a_b&c%") == r"a\_b\&c\%"
     compile_latex(folder)
 
