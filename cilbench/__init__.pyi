@@ -11,6 +11,7 @@ from .api import list as list
 from .api import predict as predict
 from .api import report as report
 from .api import run as run
+from .api import score as score
 from .api import slim as slim
 from .api import strategy as strategy
 from .api import tune as tune

@@ -5,6 +5,7 @@ from .data import build, export, image, inspect
 from .experiments import ablate, compare, detect, fulfil, run, tune
 from .interop import benchmark, strategy
 from .models import learn, predict, slim
+from .outside import score
 from .reporting import report
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "predict",
     "report",
     "run",
+    "score",
     "slim",
     "strategy",
     "tune",

@@ -7,6 +7,7 @@ from ..data.building import build_dataset, open_dataset
 from ..data.manifest import export_manifest
 from ..data.overview import Overview
 from ..data.pictures import image_of, save_image
+from ..errors import CilbenchError
 from .arguments import AnyPath, Names, Overrides, as_path, as_paths, optional_path
 
 
@@ -27,9 +28,37 @@ def inspect(name: str) -> pd.DataFrame:
     return Overview(open_dataset(name)).families
 
 
-def export(name: str, out: AnyPath | None = None) -> pd.DataFrame:
-    """The id, family, date and split of every sample. `build` restores them from that file."""
-    return export_manifest(open_dataset(name), optional_path(out))
+def export(
+    name: str,
+    out: AnyPath | None = None,
+    *,
+    protocol: AnyPath | None = None,
+    settings: Overrides = None,
+) -> pd.DataFrame:
+    """Write a dataset's manifest to a .csv file, or its sessions to an .npz file.
+
+    The manifest has the id, family, date and split of every sample, which `build` restores when it
+    gets the file as labels. It is returned too, and with no `out` it is only returned.
+
+    The sessions are arrays for a method that runs outside cilbench: see `score`. `protocol` and
+    `settings` choose them as they do for `run`. Returns each session's numbers of samples.
+    """
+    path = optional_path(out)
+    if path and path.suffix.lower() == ".npz":
+        from ..running.exporting import export_sessions
+        from ..running.outside_streams import outside_setup, stream_of
+
+        return export_sessions(stream_of(outside_setup(name, protocol, settings or {})), path)
+    if path and path.suffix.lower() != ".csv":
+        raise CilbenchError(
+            f"{path} must end in .csv, for the manifest, or .npz, for the sessions."
+        )
+    if protocol or settings:
+        raise CilbenchError(
+            "A protocol or a setting has no effect on the manifest. For the sessions, give "
+            "--out FILE.npz."
+        )
+    return export_manifest(open_dataset(name), path)
 
 
 def image(file: AnyPath, out: AnyPath | None = None, *, full: bool = False) -> Image.Image:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ..errors import CilbenchError
-from . import data, doctor, experiments, models, tools
+from . import data, doctor, experiments, models, outside, tools
 
 app = typer.Typer(
     help="Benchmarks of class-incremental learning on Android malware.",
@@ -29,6 +29,7 @@ COMMANDS = (
     experiments.ablate,
     experiments.tune,
     experiments.detect,
+    outside.score,
     experiments.report,
     models.predict,
     models.learn,

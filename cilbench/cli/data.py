@@ -1,12 +1,13 @@
 """The commands that build datasets and show them."""
 
 import json
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from .options import AsJson, Assignments, parse_settings
+from .options import AsJson, Assignments, Protocol, parse_settings
 
 Name = Annotated[str, Argument(help="A named dataset, or your own name for a corpus.")]
 
@@ -37,11 +38,31 @@ def inspect(name: Name, as_json: AsJson = False) -> None:
     print(json.dumps(overview.facts, indent=2) if as_json else overview)
 
 
-def export(name: Name, out: Annotated[Path, Option(metavar="FILE.csv")]) -> None:
-    """Write every sample's id, family, date and split. `build --labels` restores them."""
-    from .. import api
+def export(
+    name: Name,
+    out: Annotated[Path, Option(metavar="FILE", help="A .csv or an .npz file.")],
+    protocol: Protocol = None,
+    assignments: Assignments = None,
+) -> None:
+    """Write a dataset's manifest (.csv), or its sessions as arrays (.npz).
 
-    print(f"{out}: {len(api.export(name, out))} samples")
+    The manifest has every sample's id, family, date and split, which `build --labels` restores.
+    The arrays are for a method outside cilbench, whose predictions `score` takes.
+    """
+    from .. import api
+    from ..running.progress import log
+
+    table = api.export(name, out, protocol=protocol, settings=parse_settings(assignments))
+    if out.suffix.lower() == ".csv":
+        print(f"{out}: {len(table)} samples")
+        return
+    print(table.to_string(index=False))
+    words = ["--dataset", name, *(["--protocol", protocol] if protocol else [])]
+    words += [word for assignment in assignments or () for word in ("--set", assignment)]
+    log.info(
+        f"Wrote {out}. To score predictions for these sessions, type:\n"
+        f"  cilbench score FILE --name NAME {shlex.join(words)}"
+    )
 
 
 def image(

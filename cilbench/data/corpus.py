@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..config.building import BuildSettings
-from ..config.reading import TableSettings
+from ..config.reading import ReadSettings, TableSettings
 from .views import Kind
 
 
@@ -108,6 +108,8 @@ class Reader:
     """Whether it gets only the paths that no other reader accepts."""
     unused_settings: tuple[str, ...] = ()
     """Those that mean nothing for its corpora. It is an error to give one."""
+    read_predictions: Callable[[Path, ReadSettings], pd.DataFrame] | None = None
+    """For `score`, which asks the reader of tables."""
 
 
 def unique_ids(ids: Iterable[str]) -> list[str]:

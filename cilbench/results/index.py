@@ -42,6 +42,10 @@ class Identity(Config):
             "seed": self.seed,
         }
 
+    def folder(self, digest: str) -> str:
+        """Where in a results folder the run is kept, given a digest of all that it depends on."""
+        return f"runs/{self.dataset}-{self.method}-seed{self.seed}-{digest}"
+
     def label(self, title: str, told_elsewhere: Container[str]) -> str:
         """A table's name for the run: its title, and the changes that the caption does not give."""
         own = {key: value for key, value in self.changes.items() if key not in told_elsewhere}

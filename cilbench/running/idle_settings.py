@@ -4,7 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from ..config import merging
 from ..config.merging import Layer
+from ..config.settings import Settings
+from ..data.dataset import Dataset
 from ..errors import CilbenchError
+from ..results.records import STREAM_SETTINGS
 from .jobs import Job
 
 
@@ -22,9 +25,26 @@ def refuse_idle_settings(given: Layer, jobs: Sequence[Job]) -> None:
             reasons[key] = reasons[merging.scope(job.identity.method) + key] = "the study sets it"
     for key, value in given.items():
         readers = [reasons for job, reasons in zip(jobs, idle, strict=True) if _reads(job, key)]
-        is_empty = str(value).strip() in ("[]", "()", "null", "None")
-        if readers and not is_empty and all(key in reasons for reasons in readers):
-            raise CilbenchError(f"The setting {key} would have no effect: {readers[0][key]}.")
+        if readers and not _is_empty(value) and all(key in reasons for reasons in readers):
+            raise _no_effect(key, readers[0][key])
+
+
+def refuse_all_but_stream_settings(given: Layer, dataset: Dataset, settings: Settings) -> None:
+    """For a method that cilbench does not train."""
+    reasons = dict(_idle_shared_keys(dataset, settings))
+    for key, value in given.items():
+        if key not in ("seed", "image_size", *STREAM_SETTINGS):
+            raise _no_effect(key, "it is a matter of training, which cilbench does not do here")
+        if key in reasons and not _is_empty(value):
+            raise _no_effect(key, reasons[key])
+
+
+def _is_empty(value: object) -> bool:
+    return str(value).strip() in ("[]", "()", "null", "None")
+
+
+def _no_effect(key: str, reason: str) -> CilbenchError:
+    return CilbenchError(f"The setting {key} would have no effect: {reason}.")
 
 
 def _reads(job: Job, key: str) -> bool:
@@ -33,8 +53,14 @@ def _reads(job: Job, key: str) -> bool:
 
 
 def _idle_keys(job: Job) -> Iterator[tuple[str, str]]:
-    settings = job.settings
-    if job.dataset.view(settings.view).kind != "image":
+    yield from _idle_shared_keys(job.dataset, job.settings)
+    if job.config_values.get("schedule") == "cosine":
+        for prefix in ("", merging.scope(job.identity.method)):
+            yield f"{prefix}steps", f"the schedule is cosine. Add {prefix}schedule=steps"
+
+
+def _idle_shared_keys(dataset: Dataset, settings: Settings) -> Iterator[tuple[str, str]]:
+    if dataset.view(settings.view).kind != "image":
         yield "image_size", "the inputs are no images"
     elif not settings.frozen:
         yield "scaling", "only tables are scaled, and these are images"
@@ -51,6 +77,3 @@ def _idle_keys(job: Job) -> Iterator[tuple[str, str]]:
         yield "labelling", "every sample is labelled. Add labels_per_period=N"
     if settings.base.schedule == "cosine":
         yield "base.steps", "the schedule is cosine. Add base.schedule=steps"
-    if job.config_values.get("schedule") == "cosine":
-        for prefix in ("", merging.scope(job.identity.method)):
-            yield f"{prefix}steps", f"the schedule is cosine. Add {prefix}schedule=steps"

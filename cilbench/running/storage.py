@@ -64,8 +64,12 @@ def clear_partial_files(folder: Path) -> None:
 def write_new(path: Path, content: bytes) -> Path:
     """For a path that a user names: a file that is there and differs is not cilbench's to lose."""
     if path.exists() and path.read_bytes() != content:
-        raise CilbenchError(f"{path} exists already. Move it, or choose another --out.")
+        raise exists_already(path)
     return write_bytes(path, content)
+
+
+def exists_already(path: Path) -> CilbenchError:
+    return CilbenchError(f"{path} exists already. Move it, or choose another --out.")
 
 
 def write_bytes(path: Path, content: bytes) -> Path:

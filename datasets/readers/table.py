@@ -17,6 +17,7 @@ from ..tables.corpus import corpus_of, new_samples
 from ..tables.files import TABLES, kind_of, unpacked
 from ..tables.headings import column_key
 from ..tables.parts import check_worksheets, without_side_tables
+from ..tables.predictions import read_predictions
 from ..tables.sheets import open_sheets
 from ..tables.table import Table, chosen_keys
 
@@ -60,4 +61,5 @@ reader = Reader(
     lambda path: kind_of(path) == TABLES,
     read_new,
     unused_settings=("image_size", "views", "family_level"),
+    read_predictions=read_predictions,
 )

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 import cilbench
 from cilbench import CilbenchError
 from cilbench.training.labelling import Labelling
-from support.corpora import family_table, samples_of
+from support.corpora import dated_table, family_table, samples_of
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -21,11 +21,7 @@ def stream(name, protocol=None, **settings):
 
 @pytest.fixture
 def dated():
-    table = family_table([100, 100, 60, 40, 10], features=3)
-    debut = table["family"].map(
-        dict(zip(sorted(set(table["family"])), [2010, 2010, 2011, 2013, 2014], strict=True))
-    )
-    table.assign(year=debut + table.index % (2015 - debut)).to_csv("dated.csv", index=False)
+    dated_table().to_csv("dated.csv", index=False)
     cilbench.build("dated", "dated.csv")
     return "dated"
 

@@ -21,6 +21,15 @@ def family_table(sizes, features=8, seed=0):
     )
 
 
+def dated_table():
+    """Five families that first appear from 2010 to 2014, and then in every year."""
+    table = family_table([100, 100, 60, 40, 10], features=3)
+    debut = table["family"].map(
+        dict(zip(sorted(set(table["family"])), [2010, 2010, 2011, 2013, 2014], strict=True))
+    )
+    return table.assign(year=debut + table.index % (2015 - debut))
+
+
 def zipped(members, method=zipfile.ZIP_DEFLATED):
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
