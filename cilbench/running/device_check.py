@@ -5,6 +5,7 @@ import copy
 import torch
 from torch import Tensor, nn
 
+from ..nn.compiling import Compiler, run_layers
 from ..nn.precision import Precision, computing_in
 from .devices import working_on
 
@@ -25,7 +26,7 @@ class _Probe(nn.Module):
 
     def forward(self, images: Tensor, precision: Precision) -> Tensor:
         with computing_in(precision, images.device):
-            maps = self.convolutions(images)
+            maps = run_layers(self.convolutions, images)
         steps = maps.to(images.dtype).flatten(2).transpose(1, 2)
         scores: Tensor = self.head(self.recurrence(steps)[0])
         return scores
@@ -33,12 +34,29 @@ class _Probe(nn.Module):
 
 def relative_error(device: torch.device, precision: Precision) -> float:
     """The worst among a small network's outputs and gradients. It is NaN if any of them is."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
-        probe, images = _Probe(), torch.randn(16, 32, 8, 8)
+    probe, images = _probe_and_images()
     expected = _step(copy.deepcopy(probe).double(), images.double(), "fp32")
     with working_on(device):
-        found = _step(probe.to(device), images.to(device), precision)
+        return _worst_error(_step(probe.to(device), images.to(device), precision), expected)
+
+
+def compiled_error(device: torch.device) -> float:
+    """The same, of the compiled step against the plain one. It raises if nothing compiles."""
+    probe, images = _probe_and_images()
+    probe, images = probe.to(device), images.to(device)
+    with working_on(device):
+        expected = _step(probe, images, "fp32")
+        with Compiler(len(images), is_required=True).in_use():
+            return _worst_error(_step(probe, images, "fp32"), expected)
+
+
+def _probe_and_images() -> tuple[_Probe, Tensor]:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        return _Probe(), torch.randn(16, 32, 8, 8)
+
+
+def _worst_error(found: list[Tensor], expected: list[Tensor]) -> float:
     errors = [(a - b).norm() / b.norm() for a, b in zip(found, expected, strict=True)]
     return torch.stack(errors).max().item()
 

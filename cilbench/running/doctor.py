@@ -1,6 +1,7 @@
 """Whether this installation can train, and on what."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -59,12 +60,16 @@ def _devices() -> Iterator[Finding]:
     cuda = torch.version.cuda
     yield Finding("cuda", "ok", f"Torch is built {f'for CUDA {cuda}' if cuda else 'without CUDA'}.")
     yield Finding("cpu", "ok", f"Threads: {torch.get_num_threads()}")
-    yield from _checks(torch.device("cpu"))
     gpus = find_gpus()
+    can_train = any(gpu.problem is None for gpu in gpus)
+    # Compiling is slow, so it is left out for a CPU that will not train.
+    yield from _checks(torch.device("cpu"), compiles=not can_train)
+    if torch.backends.mps.is_available():
+        yield Finding("mps", "ok", "An Apple GPU, which only --device mps uses.")
+        yield from _checks(torch.device("mps"))
     if not gpus:
         reason = "CUDA_VISIBLE_DEVICES hides them all." if are_hidden() else "None was found."
         yield Finding("gpu", "unused", reason)
-    can_train = any(gpu.problem is None for gpu in gpus)
     for gpu in gpus:
         if gpu.problem or gpu.device is None:
             detail = f"{gpu.name}: {gpu.problem}"
@@ -74,23 +79,30 @@ def _devices() -> Iterator[Finding]:
         yield from _checks(gpu.device)
 
 
-def _checks(device: "torch.device") -> Iterator[Finding]:
+def _checks(device: "torch.device", compiles: bool = True) -> Iterator[Finding]:
     from ..nn.precision import has_bf16
+    from .device_check import LARGEST_ERROR, compiled_error, relative_error
 
-    yield _arithmetic(device, "fp32")
-    if has_bf16(device):
-        yield _arithmetic(device, "bf16")
+    precisions: list[Precision] = ["fp32", "bf16"] if has_bf16(device) else ["fp32"]
+    for precision in precisions:
+        measure = partial(relative_error, device, precision)
+        limit = LARGEST_ERROR[precision]
+        yield _step(f"{device} {precision}", measure, "the CPU's in fp64", limit)
+    if compiles:
+        measure = partial(compiled_error, device)
+        yield _step(f"{device} compiled", measure, "the plain one", LARGEST_ERROR["fp32"])
 
 
-def _arithmetic(device: "torch.device", precision: "Precision") -> Finding:
-    from .device_check import LARGEST_ERROR, relative_error
+def _step(subject: str, measure: Callable[[], float], reference: str, limit: float) -> Finding:
+    from ..nn.compiling import CannotCompile
 
-    subject, limit = f"{device} {precision}", LARGEST_ERROR[precision]
     try:
-        error = relative_error(device, precision)
+        error = measure()
+    except CannotCompile as failure:
+        return Finding(subject, "unused", f"Steps will run uncompiled: {failure.args[0]}")
     except RuntimeError as failure:
         return Finding(subject, "problem", f"A training step fails: {failure}".splitlines()[0])
     if error <= limit:
-        return Finding(subject, "ok", f"A training step is {error:.0e} from the CPU's in fp64.")
+        return Finding(subject, "ok", f"A training step is {error:.0e} from {reference}.")
     detail = f"A training step is off by {error:.0e}, and the limit is {limit:.0e}."
     return Finding(subject, "problem", f"{detail} Do not trust this device's results.")

@@ -23,6 +23,8 @@ def nvidia_smi(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(torch.version, "cuda", "13.0")
     monkeypatch.setattr(torch.cuda, "_lazy_init", mock.Mock(side_effect=RuntimeError("No CUDA")))
+    # test_compiling.py has the real compiler.
+    monkeypatch.setattr("cilbench.nn.compiling._compiled_forward", lambda: torch.nn.Module.__call__)
 
     def install(script):
         (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\n{script}\n")
