@@ -18,8 +18,15 @@ from ..running.progress import log
 
 # Torch would go on uncompiled after eight, and a study can have more backbones and sizes.
 MOST_COMPILATIONS = 256
+# Below it, torch chooses other convolutions.
+SMALL_BATCH = 16
 
 Forward = Callable[[nn.Module, Tensor], Tensor]
+
+
+class CannotCompile(CilbenchError):
+    def __str__(self) -> str:
+        return f"The backbone cannot be compiled ({self.args[0]}). Use --set compile=false."
 
 
 @dataclass
@@ -38,20 +45,25 @@ class Compiler:
         finally:
             _in_use.reset(token)
 
+    def takes(self, layers: nn.Module, inputs: Tensor) -> bool:
+        """Compiled code would skip a hook, and the other cases need compilations of their own."""
+        is_trained = layers.training and torch.is_grad_enabled()
+        is_small = len(inputs) == 1 or len(inputs) < SMALL_BATCH <= self.batch_size
+        is_unusual = is_small or inputs.requires_grad or has_hooks(layers)
+        return is_trained and not is_unusual and not self.has_failed
+
     def run(self, layers: nn.Module, inputs: Tensor) -> Tensor:
         from torch._dynamo.exc import TorchDynamoException
         from torch.fx.experimental.symbolic_shapes import ConstraintViolationError
 
-        torch._dynamo.mark_dynamic(inputs, 0, hint_override=self.batch_size)
+        torch._dynamo.mark_dynamic(inputs, 0, hint_override=max(self.batch_size, len(inputs)))
         try:
             with torch._dynamo.config.patch(recompile_limit=MOST_COMPILATIONS):
                 return _compiled_forward()(layers, inputs)
-        except (TorchDynamoException, ConstraintViolationError) as error:
-            reason = str(error).strip().splitlines()[0]
+        except (TorchDynamoException, ConstraintViolationError, AssertionError) as error:
+            reason = str(error).strip().partition("\n")[0]
             if self.is_required:
-                raise CilbenchError(
-                    f"The backbone cannot be compiled ({reason}). Use --set compile=false."
-                ) from error
+                raise CannotCompile(reason) from error
             log.warning(f"Training goes on without compiling, which failed: {reason}")
             self.has_failed = True
             return _forward(layers, inputs)
@@ -62,7 +74,7 @@ _in_use: ContextVar[Compiler | None] = ContextVar("compiler", default=None)
 
 def run_layers(layers: nn.Module, inputs: Tensor) -> Tensor:
     compiler = _in_use.get()
-    if compiler and not compiler.has_failed and _is_a_usual_step(layers, inputs):
+    if compiler and compiler.takes(layers, inputs):
         return compiler.run(layers, inputs)
     return _forward(layers, inputs)
 
@@ -75,12 +87,6 @@ def has_hooks(module: nn.Module) -> bool:
         or layer._backward_pre_hooks
         for layer in module.modules()
     )
-
-
-def _is_a_usual_step(layers: nn.Module, inputs: Tensor) -> bool:
-    """Compiled code would skip a hook, and each of the other cases needs its own compilation."""
-    is_trained = layers.training and torch.is_grad_enabled()
-    return is_trained and len(inputs) > 1 and not inputs.requires_grad and not has_hooks(layers)
 
 
 def _forward(layers: nn.Module, inputs: Tensor) -> Tensor:
