@@ -7,7 +7,8 @@ from cilbench import Report
 
 from .figures import detection_plots, plots
 from .figures.figure import Figure
-from .tables import comparison_tables, detection_tables, overview_tables, study_tables
+from .tables import comparison_tables, detection_tables, families, overview_tables, study_tables
+from .tables.ranking import ranking
 from .tables.table import Table
 
 
@@ -19,12 +20,13 @@ class Section(NamedTuple):
 
 def sections(report: Report) -> Iterator[Section]:
     if comparisons := report.comparisons:
+        yield Section("Ranking", [*map(ranking, comparisons)], [])
         overview = [overview_tables.datasets(comparisons), overview_tables.degradation(report)]
         yield Section("Overview", overview, [])
     for comparison in comparisons:
         yield Section(
             comparison.title,
-            comparison_tables.tables(comparison),
+            comparison_tables.tables(comparison) + families.tables(comparison),
             plots.figures(comparison, report),
         )
     yield from _studies_and_detections(report)

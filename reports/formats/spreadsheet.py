@@ -1,4 +1,4 @@
-"""CSV files: the results, a summary per run, and each table with its numbers in full."""
+"""CSV files: the results, a summary per run, scores per family, and each table in full."""
 
 from pathlib import Path
 from typing import Any
@@ -8,12 +8,20 @@ import pandas as pd
 from cilbench import Report, csv_text, detection_table, results_table, summary_table, write_text
 
 from .. import contents
-from ..tables.table import Table
+from ..tables import families, ranking
+from ..tables.table import Table, are_words
 
 
 def write(report: Report, folder: Path) -> Path:
     for table in contents.tables(report):
         save(_frame(table), folder / "tables" / f"{table.name}.csv")
+    for comparison in report.comparisons:
+        if comparison.differences:
+            path = folder / "tables" / f"{comparison.name}-differences.csv"
+            save(ranking.differences(comparison), path)
+    if report.runs:
+        save(families.scores_table(report.runs), folder / "families.csv")
+        save(families.mistakes_table(report.runs), folder / "confusions.csv")
     return write_results(report, folder)
 
 
@@ -33,7 +41,8 @@ def save(frame: pd.DataFrame, path: Path) -> Path:
 def _frame(table: Table) -> pd.DataFrame:
     columns: dict[str, list[Any]] = {}
     for place, (name, *cells) in enumerate(zip(table.header, *table.rows, strict=True)):
-        columns[name] = [cell.text if place < table.labels else cell.value for cell in cells]
+        is_text = place < table.labels or are_words(cells)
+        columns[name] = [cell.text if is_text else cell.value for cell in cells]
         if any(cell.margin is not None for cell in cells):
             columns[f"{name} margin"] = [cell.margin for cell in cells]
     return pd.DataFrame(columns)

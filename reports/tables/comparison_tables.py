@@ -63,36 +63,6 @@ def accuracy(comparison: Comparison) -> Table:
     )
 
 
-def at_a_glance(comparison: Comparison) -> Table:
-    """For the terminal."""
-    columns = comparison.sessions
-    figures = averages(comparison) | {
-        "PD": "average_pd",
-        "Top-5": "average_top5",
-        "Added": "last_added_macro_recall",
-    }
-    if comparison.record.settings.get("shots"):
-        figures["Harmonic"] = "last_harmonic"
-
-    def row(entry: Entry) -> Row:
-        return by_session(entry, len(columns), ".1f") + estimates(entry, figures)
-
-    remarks = [
-        "Avg, PD and Top-5 are means over sessions; Added is the added families' last macro recall."
-    ]
-    header = ["Method", *columns, *figures]
-    rows = blocks(by_method(comparison, row))
-    return Table(
-        comparison.name,
-        comparison.title,
-        header,
-        rows,
-        remarks + notes(comparison),
-        span_title="Top-1 by session (%)",
-        span=len(columns),
-    )
-
-
 def sessions(comparison: Comparison) -> Table:
     """The form of Tables 5 to 7: one method, session by session."""
     entry = comparison.featured

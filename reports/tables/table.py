@@ -1,13 +1,10 @@
 """A table, whatever format it will be written in."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 
 from cilbench.results import metrics, statistics
-
-MAX_SPAN_COLUMNS = 12
-MAX_ROWS = 32
 
 
 @dataclass
@@ -78,34 +75,3 @@ class Table:
     @property
     def rows(self) -> list[Row]:
         return [row for block in self.blocks for row in block]
-
-    def parts(self) -> list["Table"]:
-        """The table in pieces that each fit a page."""
-        pieces = [piece for columns in self._by_columns() for piece in columns._by_rows()]
-        for place, piece in enumerate(pieces):
-            if place:
-                piece.caption += " (continued)"
-            piece.notes = self.notes if piece is pieces[-1] else []
-        return pieces
-
-    def _by_columns(self) -> Iterator["Table"]:
-        end = self.labels + self.span
-        for start in range(self.labels, max(end, self.labels + 1), MAX_SPAN_COLUMNS):
-            stop = min(start + MAX_SPAN_COLUMNS, end)
-            kept = [*range(self.labels), *range(start, len(self.header) if stop == end else stop)]
-            blocks = [[[row[column] for column in kept] for row in block] for block in self.blocks]
-            yield replace(
-                self,
-                header=[self.header[column] for column in kept],
-                blocks=blocks,
-                span=stop - start,
-            )
-
-    def _by_rows(self) -> Iterator["Table"]:
-        numbered = [(place, row) for place, block in enumerate(self.blocks) for row in block]
-        for start in range(0, len(numbered), MAX_ROWS):
-            page = numbered[start : start + MAX_ROWS]
-            blocks = [
-                [row for place, row in page if place == block] for block in range(len(self.blocks))
-            ]
-            yield replace(self, blocks=blocks)

@@ -48,7 +48,7 @@ def test_means_intervals_improvements_and_tests(toy, quickly):
 
 
 @pytest.mark.usefixtures("no_figures")
-def test_one_seed_gets_no_interval_and_unlike_runs_are_not_pooled(toy, quickly, tmp_path):
+def test_one_seed_gets_one_interval_and_unlike_runs_are_not_pooled(toy, quickly, tmp_path):
     cilbench.run("simplecil", toy, settings=quickly, out="a")
     cilbench.run("simplecil", toy, settings=quickly | {"seed": 1}, protocol="quick", out="a")
     cilbench.run(
@@ -66,9 +66,9 @@ def test_one_seed_gets_no_interval_and_unlike_runs_are_not_pooled(toy, quickly, 
         1,
     ]
     assert len({comparison.name for comparison in report.comparisons}) == 4
-    assert not any(
-        "±" in cell.text for table in contents.tables(report) for row in table.rows for cell in row
-    )
+    for table in contents.tables(report):
+        has_interval = any("±" in cell.text for row in table.rows for cell in row)
+        assert has_interval == table.name.endswith("-ranking")
 
 
 AMD = ["Airpush", "Dowgin", "FakeInst", "Mecor", "Youmi", *(f"Other{n}" for n in range(30))]
@@ -140,7 +140,8 @@ def test_users_names_stay_text_in_every_format(quickly, tmp_path):
     folder = tmp_path / "out" / "report"
     page = (folder / "report.html").read_text("utf-8")
     assert "&lt;script&gt;" in page
-    assert "<script" not in page + (folder / "report.md").read_text("utf-8")
+    assert page.count("<script") == 1
+    assert "<script" not in (folder / "report.md").read_text("utf-8")
     assert set(re.findall(r'(?:src|href)="(.)', page)) == {"d", "#"}
     assert "'=1+1" in set(pd.read_csv(folder / "results.csv")["method"])
     assert not any(
