@@ -86,6 +86,10 @@ def _notes(comparison: Comparison) -> list[str]:
             "Beats lists the rows that are significantly less accurate (paired tests of every "
             "pair, at a false discovery rate of 5%)."
         )
+    if any(map(is_bound, entries)):
+        found.append("A bound is no rival: it shows what can be reached, or what can be lost.")
+    if any(entry.record.is_outside for entry in entries):
+        found.append("An outside method was scored from its predictions, so its costs are unknown.")
     if any(math.isnan(entry.accuracy.margin) for entry in entries):
         found.append("There are too few distinct test samples for an interval or a test.")
     elif ungrouped := [each.label for each in entries if not all(r.has_groups for r in each.runs)]:
