@@ -13,8 +13,6 @@ CLASSES = {
     "acmart-small": ("acmsmall", 1),
     "article": ("10pt", 1),
 }
-# TeX's 7 points, in a PDF's.
-SMALLEST = 6.97
 
 
 def compile_latex(folder, name="IEEEtran", body=r"\input{report}"):
@@ -30,21 +28,21 @@ def compile_latex(folder, name="IEEEtran", body=r"\input{report}"):
     result = subprocess.run(command, cwd=folder, capture_output=True)
     log = result.stdout.decode(errors="replace")
     assert result.returncode == 0, log[-3000:]
-    assert re.findall("Overfull.*|.*too large.*", log) == []
+    too_large = re.findall("Overfull.*|.*too large.*", log)
+    assert not too_large, too_large
     texts = texts_in(folder / "paper.pdf")
-    assert [
-        text for size, text in texts if size < SMALLEST and not _is_small_caps(size, text)
-    ] == []
+    small = [text for size, text in texts if size < 7 and not _is_small_caps(size, text)]
+    assert not small, f"Under 7 points: {small[:20]}"
     return " ".join(text for _, text in texts)
 
 
 def texts_in(pdf):
-    """Each piece of text in a PDF, its pictures included, with its size in points."""
-    command = ["pdftohtml", "-xml", "-i", "-stdout", "-zoom", "100", pdf]
+    """Each piece of text in a PDF, its pictures included, with its size to a third of a point."""
+    command = ["pdftohtml", "-xml", "-i", "-stdout", "-zoom", "3", pdf]
     xml = subprocess.run(command, capture_output=True, check=True).stdout.decode(errors="replace")
     sizes = dict(re.findall(r'<fontspec id="(\d+)" size="(\d+)"', xml))
     pieces = re.findall(r'<text [^>]*font="(\d+)">(.*?)</text>', xml)
-    return [(int(sizes[font]) / 100, re.sub("<.*?>", "", text)) for font, text in pieces]
+    return [(int(sizes[font]) / 3, re.sub("<.*?>", "", text)) for font, text in pieces]
 
 
 def _is_small_caps(size, text):
