@@ -53,6 +53,8 @@ class Backbone(Part):
 
 
 class Network(Part):
+    """A classifier: its `backbone` turns inputs into features, and its `head` those into scores."""
+
     def __init__(self, backbone: nn.Module, head: nn.Module) -> None:
         super().__init__()
         self.backbone, self.head = backbone, head
@@ -84,6 +86,7 @@ def scores_and_confidence(model: Network, samples: Samples) -> tuple[Tensor, Ten
 
 
 def frozen_copy(module: ModuleT) -> ModuleT:
+    """A copy of a module, in eval mode, whose parameters never train. It makes a good teacher."""
     return copy.deepcopy(module).requires_grad_(False).eval()
 
 
