@@ -70,7 +70,6 @@ class Selection:
             key=lambda run: (
                 run.identity.study,
                 run.identity.dataset,
-                run.identity.protocol,
                 self.place(run.identity.method),
             )
         )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cilbench import Entry
-from cilbench.results import metrics, statistics
+from cilbench.results import statistics
 
 from .table import Cell, Table, estimate, number
 
@@ -13,9 +13,9 @@ def _gains(first: Entry, second: Entry) -> list[float]:
 
 
 def lead(reference: Entry, entry: Entry) -> Cell:
-    return (
-        Cell("-") if entry is reference else number(metrics.mean(_gains(reference, entry)), "+.2f")
-    )
+    if entry is reference:
+        return Cell("-")
+    return number(reference.mean("average_top1") - entry.mean("average_top1"), "+.2f")
 
 
 def lead_heading(reference: Entry) -> str:
@@ -47,7 +47,7 @@ def paired_tests(
     ]
     remarks = [
         note,
-        "± is the 95% interval over seeds alone. The tests are two-sided t-tests, paired by seed, "
-        "with a dash where the differences do not vary.",
+        "± is the 95% interval over seeds alone. The tests are two-sided t-tests on the seeds that "
+        "both have, paired by seed, with a dash where the differences do not vary.",
     ]
     return Table(name, caption, ["Method", "Seeds", heading, "p", "p (Holm)"], [rows], remarks)
