@@ -172,7 +172,7 @@ def _confusion_overview(comparison: Comparison, paper: Paper) -> list[Figure]:
                 image = _draw_matrix(axes, counts, base, "equal")
                 title = shorten(legible(entry.label), 1.4 * THUMBNAIL_WIDTH, small_text_width)
                 lines = wrap(title, THUMBNAIL_WIDTH - 8, small_text_width)
-                axes.set_title("\n".join(lines), fontsize=SMALL_TEXT_SIZE, pad=2)
+                axes.set_title("\n".join(lines), fontsize=SMALL_TEXT_SIZE, linespacing=1, pad=2)
                 _name_the_halves(axes, len(counts), is_leftmost=place % columns == 0)
             canvas.supxlabel("Predicted family")
             canvas.supylabel("True family")

@@ -45,6 +45,8 @@ STYLE: dict[str, Any] = {
     "text.parse_math": False,
     # Publishers refuse Type 3 fonts.
     "pdf.fonttype": 42,
+    # So that a PNG has the layout of its PDF.
+    "text.hinting": "no_hinting",
     "svg.fonttype": "none",
     "svg.hashsalt": "cilbench",
 }

@@ -14,6 +14,7 @@ from .looks import Look
 
 MAX_COLUMNS = 6
 MAX_LINES = 3
+MAX_WORD = 30
 LINE_HEIGHT = 8.5
 # Of the sample of a line, with the space on both its sides.
 HANDLE_WIDTH = 27
@@ -40,14 +41,15 @@ class Legend:
 
     @classmethod
     def fitted(cls, keys: Sequence[Key], width: float) -> "Legend":
-        """The lowest that is no wider than `width`, and breaks no word that it need not."""
+        """The lowest that is no wider than `width`, and breaks only words that are very long."""
         longest = 2 * (width - HANDLE_WIDTH)
         names = [shorten(legible(key.label), longest, small_text_width) for key in keys]
+        words = [word for name in names for word in name.split() if len(word) <= MAX_WORD]
         legends = []
         for columns in range(1, min(MAX_COLUMNS, len(keys)) + 1):
             room = width / columns - HANDLE_WIDTH
             labels = [wrap(name, room, small_text_width) for name in names]
-            words_are_whole = [" ".join(lines) for lines in labels] == names
+            words_are_whole = all(small_text_width(word) <= room for word in words)
             if columns == 1 or (words_are_whole and max(map(len, labels)) <= MAX_LINES):
                 legends.append(cls(keys, labels, columns))
         return min(legends, key=lambda legend: legend.height)
@@ -88,4 +90,4 @@ class Legend:
         drawn = zip(self.keys, self.labels, legend.get_lines(), legend.get_texts(), strict=True)
         for key, lines, handle, text in drawn:
             handle.set_gid(key.gid)
-            text.set(text="\n".join(lines), gid=key.gid)
+            text.set(text="\n".join(lines), linespacing=1, gid=key.gid)

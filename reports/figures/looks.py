@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Collection, Sequence
-from itertools import product
+from itertools import cycle
 from typing import Any, NamedTuple
 
 from cilbench import Report
@@ -66,7 +66,11 @@ DETECTORS = {
 BUILT_IN = METHODS | DETECTORS
 # Strong colours that are kept for users' methods.
 OWN_COLOURS = ("#e6002e", "#000000", "#0033ff", "#ff00b4", "#00b400", "#9500ff", "#00a5c8")
-OWN_LOOKS = [Look(colour, marker) for marker, colour in product(MARKERS, OWN_COLOURS)]
+OWN_LOOKS = [
+    Look(colour, marker, dashes)
+    for marker, dashes in zip(MARKERS, cycle([SOLID, DASHED, DASH_DOT]))
+    for colour in OWN_COLOURS
+]
 VARIANT_COLOURS = [look.colour for look in METHODS.values()]
 
 

@@ -29,6 +29,8 @@ class Scale:
     low: float
     high: float
     top: float
+    step: float
+    """Between the ticks from `low` to `high`."""
 
     @classmethod
     def of(cls, methods: ArrayLike, bounds: ArrayLike) -> "Scale":
@@ -36,7 +38,7 @@ class Scale:
         usual, extreme = _finite(methods), _finite(bounds)
         both = np.concatenate([usual, extreme])
         least, most = (both.min(), both.max()) if both.size else (0, 100)
-        ticks = _ticks(usual.min(), usual.max()) if usual.size else [least, most]
+        ticks = _ticks(usual.min(), usual.max()) if usual.size else _ticks(least, most)
         low, high = ticks[0], ticks[-1]
         far = FAR * (high - low)
         bottom, top = 5 * math.floor(least / 5), 5 * math.ceil(most / 5)
@@ -44,7 +46,7 @@ class Scale:
             bottom = low = least
         if most - high <= far:
             top = high = most
-        return cls(bottom, low, high, top)
+        return cls(bottom, low, high, top, ticks[1] - ticks[0])
 
     @property
     def is_compressed(self) -> bool:
@@ -54,7 +56,8 @@ class Scale:
         span = max(self.high - self.low, 1)
         values = [self.bottom - span, self.low, self.high, self.top + span]
         places = values.copy()
-        ticks = [tick for tick in _ticks(self.low, self.high) if self.low <= tick <= self.high]
+        steps = range(math.ceil(self.low / self.step - 1e-6), int(self.high // self.step) + 1)
+        ticks = {round(number * self.step, 6) for number in steps}
         shade = axes.axvspan if side == "x" else axes.axhspan
         limits = [self.bottom - 0.03 * span, self.top + 0.03 * span]
         for end, inner, outer in ((0, self.low, self.bottom), (-1, self.high, self.top)):
@@ -62,8 +65,7 @@ class Scale:
                 factor = SQUEEZED * span / abs(outer - inner)
                 values[end] = limits[end] = outer + 0.15 * (outer - inner)
                 places[end] = inner + factor * (values[end] - inner)
-                ticks = [tick for tick in ticks if abs(tick - inner) > span / 12]
-                ticks += [inner, outer]
+                ticks |= {inner, outer}
                 shade(inner, limits[end], color="0.93", linewidth=0, zorder=0)
         if not self.is_compressed:
             axes.set(**{f"{side}lim": limits})

@@ -102,11 +102,12 @@ def _with_columns(table: Table, places: list[int]) -> Table:
 
 
 def _filled(table: Table, room: float, paper: Paper) -> Part:
-    """What room is left goes first to the names, then to the gaps, and then to the headings."""
+    """What room is left goes to the gaps and the names, and then to the headings."""
     needs = _needs(table)
     for name_width in range(int(room), 10, -2):
         widths = [need.width(name_width) for need in needs]
-        if _total(table, widths) <= room:
+        air = MIN_GAP * (len(widths) - 1) if name_width > FAIR_NAME_WIDTH else 0
+        if _total(table, widths) + air <= room:
             break
     spare = room - _total(table, widths) - (USUAL_GAP - MIN_GAP) * (len(widths) - 1)
     for column, heading in enumerate(table.header):
