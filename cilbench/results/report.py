@@ -7,7 +7,8 @@ from pathlib import Path
 
 from .. import registry
 from ..errors import CilbenchError, unknown
-from .comparison import Comparison, group_runs
+from .comparable import group_runs
+from .comparison import Comparison
 from .detections import Detection, FoldRun, group_folds
 from .index import Listing, listings_in
 from .runs import Run, in_order

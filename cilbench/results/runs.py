@@ -170,6 +170,12 @@ def sample_noise(runs: Sequence[Run], minus: Sequence[Run] = ()) -> Noise:
     )
 
 
+def without_outsiders(runs: Iterable[Run]) -> list[Run]:
+    """Those that can speak for a table's training or, if none was trained here, all of them."""
+    runs = list(runs)
+    return [run for run in runs if not run.record.is_outside] or runs
+
+
 def in_order(runs: Iterable[Run]) -> list[Run]:
     """As tables list them: the baselines, the proposed methods, the user's own, the bounds."""
     return sorted(runs, key=_place)
