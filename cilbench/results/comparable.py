@@ -11,7 +11,7 @@ from ..running.storage import fingerprint
 from .comparison import Comparison, Entry
 from .grouping import grouped, named_groups
 from .index import spell
-from .runs import Run, without_outsiders
+from .runs import Run, scored_file, without_outsiders
 
 # In stored studies, the precision also followed from the view or from `gpu_precision`.
 VARY_PRECISION = frozenset({"precision", "gpu_precision", "view"})
@@ -21,7 +21,7 @@ def group_runs(runs: Sequence[Run], against: str | None) -> list[Comparison]:
     """The rows keep the order of the runs."""
     comparisons = []
     for name, members, has_namesakes in _tables(runs):
-        members = _with_memories_named(members)
+        members = _with_files_named(_with_memories_named(members))
         common = _common_changes(without_outsiders(members))
         rows = _told_apart(
             [_entry(each, common) for each in grouped(members, _configuration).values()]
@@ -75,6 +75,19 @@ def _with_memories_named(runs: list[Run]) -> list[Run]:
     if is_studied or len({spell(limit(run)) for run in without_outsiders(runs)}) == 1:
         return runs
     return [named(run) for run in runs]
+
+
+def _with_files_named(runs: list[Run]) -> list[Run]:
+    """Files that were scored under one name are its seeds, unless two of them have the same."""
+    outside = (run for run in runs if run.record.is_outside)
+    repeats = grouped(outside, lambda run: (run.identity.method, run.identity.seed))
+    ambiguous = {name for (name, _), each in repeats.items() if len({*map(scored_file, each)}) > 1}
+    return [
+        replace(run, record=run.record.model_copy(update={"code": scored_file(run)}))
+        if run.record.is_outside and run.identity.method in ambiguous
+        else run
+        for run in runs
+    ]
 
 
 def _entry(runs: list[Run], common: dict[str, str]) -> Entry:

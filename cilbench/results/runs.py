@@ -17,8 +17,8 @@ from .saved_predictions import RANKS, UNKNOWN, SavedPredictions, measured, resam
 from .saved_runs import SavedRun, name_columns
 from .statistics import Estimate, Noise
 
-# Below this last macro recall on the added families, a method has hardly learned them.
 HARDLY_LEARNED = 25.0
+"""Below this last macro recall on the added families, a method has hardly learned them."""
 AVERAGED = (
     "top1",
     "top5",
@@ -80,10 +80,9 @@ class Run(SavedRun[Record]):
             (sessions, record.shape, record.format): record.stream,
         }
         if record.is_outside:
-            # Its name ends in a digest of the scored file. To score a seed again retires them all.
-            file = self.name.rpartition("-")[2]
+            # To score a seed again retires all the runs of the earlier file.
             method = name.dataset, name.method, record.stream
-            return data | {(method, seed): file for seed in record.scored_seeds}
+            return data | {(method, seed): scored_file(self) for seed in record.scored_seeds}
         own = ("", f"{name.study}/", scope(name.method))
         return data | {
             **{key: digest for key, digest in self.meanings_for_others().items() if key[-1] in own},
@@ -168,6 +167,11 @@ def sample_noise(runs: Sequence[Run], minus: Sequence[Run] = ()) -> Noise:
     return bootstrap.noise(
         *([resampled(run.saved_predictions, by_group) for run in side] for side in (runs, minus))
     )
+
+
+def scored_file(run: Run) -> str:
+    """The digest of the file that an outside run came from, in which its name ends."""
+    return run.name.rpartition("-")[2]
 
 
 def without_outsiders(runs: Iterable[Run]) -> list[Run]:

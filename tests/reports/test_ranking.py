@@ -63,6 +63,17 @@ def test_an_outside_method_joins_each_table_of_its_sessions_and_its_costs_are_mi
         assert not comparison.record.is_outside
 
 
+def test_two_files_that_were_scored_for_one_name_and_seed_are_two_rows():
+    for folder, seed, accuracy in [("first", 0, 0.9), ("more", 1, 0.8), ("again", 0, 0.7)]:
+        save_methods(folder, {"theirs": accuracy}, role="outside", seed=seed)
+    [[pooled], apart] = (
+        Report.of(["first", other]).comparisons[0].ranked for other in ("more", "again")
+    )
+    assert len(pooled.runs) == 2
+    assert [entry.curve("top1")[-1] for entry in apart] == pytest.approx([90, 70])
+    assert apart[0].label != apart[1].label
+
+
 def test_the_users_own_method_is_the_reference_and_stands_before_the_bounds():
     save_methods("out", {"protomal": 0.7}, role="proposed")
     save_methods("out", {"joint": 0.9}, role="bound")

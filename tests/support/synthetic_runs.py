@@ -14,7 +14,7 @@ from cilbench.results.saved_predictions import RANKS, UNKNOWN
 def save_run(out, method, answers, families, ends, seed=0, seconds=1.0, changes=None, **record):
     """`answers` has the columns session, id, family, taken_for and, optionally, group."""
     identity = Identity(dataset="made-up", protocol="default", method=method, seed=seed)
-    listing = Listing(identity=identity, folder=f"runs/{method}-seed{seed}", requested=1)
+    listing = Listing(identity=identity, folder=identity.folder(Path(out).name), requested=1)
     folder = Path(out, listing.folder)
     folder.mkdir(parents=True)
     label_of = {family: label for label, family in enumerate(families)}
