@@ -1,6 +1,7 @@
 """A saved run: its record and its predictions. Every metric and report derives from these."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.metadata import distribution
 from typing import Any
@@ -31,6 +32,7 @@ AVERAGED = (
 )
 
 
+@dataclass(frozen=True)
 class Run(SavedRun[Record]):
     """One method, trained with one seed on one stream of sessions, as it was saved.
 
