@@ -29,6 +29,7 @@ class Samples:
     def of(
         cls, array: Tensor, labels: Tensor, decode: Callable[[Tensor], Tensor] = unchanged
     ) -> "Samples":
+        """All the rows of an array, with a label for each."""
         return cls(array, torch.arange(len(array)), labels, decode)
 
     def __len__(self) -> int:

@@ -29,7 +29,9 @@ class Strategy(Loop):
     config: Config
 
     title: ClassVar[str] = ""
+    """Its name in tables. The default is the name that it is run by."""
     role: ClassVar[Literal["baseline", "proposed", "bound"]] = "baseline"
+    """A bound does not compete for the best. Others are measured against a proposed method."""
     state: ClassVar[tuple[str, ...]] = ("model",)
     """The attributes, parts, tensors or JSON values, that the method keeps between sessions."""
     takes_known_families: ClassVar[bool] = False
@@ -87,12 +89,15 @@ class Strategy(Loop):
         return _expect(self.model.head, kind)
 
     def backbone(self, kind: type[ModuleT]) -> ModuleT:
+        """`self.model.backbone`, known to be of this kind."""
         return _expect(self.model.backbone, kind)
 
     def grow_head(self) -> None:
+        """Give the linear head a score for each family seen so far."""
         self.model.head = self.head(LinearHead).resized(self.seen)
 
     def features_by_family(self, samples: Samples) -> list[Tensor]:
+        """The backbone's features of these samples, as a tensor for each family."""
         features = infer(self.model.backbone, samples)
         return [features[positions] for positions in samples.families()]
 
@@ -109,6 +114,7 @@ class Strategy(Loop):
         self.seen = len(saved.card.families)
 
     def retained_bytes(self) -> int:
+        """The size of all that `state` names."""
         return bytes_in(self.kept())
 
     @classmethod
