@@ -1,6 +1,7 @@
 """Times cilbench beside stock Avalanche: the same data, epochs, batch size and samples per epoch.
 
 The two sides alternate, each from a cold cache, and each round has a seed of its own.
+Comparisons keep the `paper` protocol's proportion of base epochs to later ones.
 The table rows need `andmal2020` to be built; the images are synthetic.
 """
 
@@ -14,6 +15,7 @@ from typing import NamedTuple
 import pandas as pd
 import scratch
 import stock
+from proportions import paper_epochs
 
 import cilbench
 from cilbench.datasets import demo
@@ -29,20 +31,26 @@ class Work(NamedTuple):
     base_only: bool = False
 
 
-def images(size: int, base_epochs: int) -> dict:
-    return {"image_size": size, "base.epochs": base_epochs, "batch_size": 128}
+def images(size: int) -> dict:
+    return {"image_size": size, "batch_size": 128}
 
 
+TABLE = Work("andmal2020", "reference", paper_epochs(10, METHODS))
 CPU_WORK = {
-    "table": Work("andmal2020", "reference", {}),
-    "table-base": Work("andmal2020", "reference", {}, base_only=True),
-    "32": Work("images", "quick", {}),
-    "32-base": Work("images", "quick", images(32, base_epochs=3), base_only=True),
-    "64-base": Work("images", "quick", images(64, base_epochs=2), base_only=True),
+    "table": TABLE,
+    "table-base": TABLE._replace(base_only=True),
+    "32": Work("images", "quick", paper_epochs(25, METHODS)),
+    "64-base": Work("images", "quick", images(64) | {"base.epochs": 6}, base_only=True),
+    "256-base": Work("images", "quick", images(256) | {"base.epochs": 1}, base_only=True),
 }
 GPU_WORK = {
-    "256": Work("images", "quick", images(256, base_epochs=10)),
-    "256-base": Work("images", "quick", images(256, base_epochs=10), base_only=True),
+    "256": Work("images", "quick", images(256) | paper_epochs(5, METHODS)),
+    "256-base": Work("images", "quick", images(256) | {"base.epochs": 40}, base_only=True),
+}
+# The runs above are too short for compile=auto, which the paper's own would use.
+GPU_WORK |= {
+    f"{name}-compiled": work._replace(settings=work.settings | {"compile": True})
+    for name, work in GPU_WORK.items()
 }
 
 
@@ -115,10 +123,11 @@ def main() -> None:
     options = parser.parse_args()
     gpu = options.device == "cuda"
     names = options.work or list(GPU_WORK if gpu else CPU_WORK)
-    work = {name: (CPU_WORK | GPU_WORK)[name] for name in names}
+    on_offer = CPU_WORK | GPU_WORK if gpu else GPU_WORK | CPU_WORK
+    work = {name: on_offer[name] for name in names}
     scratch.move_in(*{each.dataset for each in work.values()} - {"images"})
     corpus = demo.generate("corpus", largest=1000 if gpu else 200)
-    cilbench.build("images", corpus, settings={"plan": "9+3", "image_size": 256 if gpu else 64})
+    cilbench.build("images", corpus, settings={"plan": "9+3", "image_size": 256})
     import_seconds = time_imports()
     print(f"Imports: {import_seconds:.1f} s")
     for name in names:

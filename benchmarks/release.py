@@ -1,0 +1,95 @@
+"""Times whole comparisons beside another release's, each in a new process from a cold cache.
+
+CHECKOUT is a folder with that release's source, in which `pip install --no-deps --target site .`
+has been run. Each release builds its own copy of the dataset. Imports are timed apart.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+import scratch
+from proportions import paper_epochs
+
+BASELINES = ("simplecil", "replay", "icarl", "bic", "foster", "lwf")
+THREE = ("replay", "icarl", "lwf")
+
+
+class Work(NamedTuple):
+    dataset: str
+    file: str
+    methods: tuple[str, ...]
+    protocol: str
+    settings: dict
+
+
+ON_IMAGES = {"image_size": 64, "batch_size": 128, "memory": 2000}
+WORK = {
+    "reference": Work("andmal2020", "andmal2020_dynamic.csv.gz", BASELINES, "reference", {}),
+    "table": Work(
+        "andmal2020",
+        "andmal2020_dynamic.csv.gz",
+        BASELINES,
+        "reference",
+        paper_epochs(5, BASELINES),
+    ),
+    "images": Work("amd3", "amd3_64.npz", THREE, "quick", ON_IMAGES | paper_epochs(25, THREE)),
+}
+
+PROGRAM = """
+import json, sys, time
+(dataset, file, methods, protocol, settings), began = json.loads(sys.argv[1]), time.perf_counter()
+import cilbench
+cilbench.Strategy
+imports = time.perf_counter() - began
+cilbench.build(dataset, file)
+began = time.perf_counter()
+results = cilbench.compare(methods, dataset, protocol=protocol, settings=settings, device="cpu")
+seconds = time.perf_counter() - began
+top1 = results.groupby("method")["top1"].mean().to_dict()
+print(json.dumps({"imports": imports, "seconds": seconds} | top1))
+"""
+
+
+def run(work: Work, packages: Path | None) -> dict:
+    scratch.remove("cache", "datasets", "results")
+    environment = os.environ | ({"PYTHONPATH": str(packages)} if packages else {})
+    command = [sys.executable, "-c", PROGRAM, json.dumps(work)]
+    done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True)
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkout", type=Path)
+    parser.add_argument("data", type=Path, help="the folder with the corpora")
+    parser.add_argument("work", nargs="*", help=f"of {', '.join(WORK)}")
+    parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--fp32", action="store_true", help="also time this release without bf16")
+    options = parser.parse_args()
+    theirs, data = options.checkout.resolve() / "site", options.data.resolve()
+    if not (theirs / "cilbench").is_dir():
+        parser.error(f"{theirs} holds no cilbench")
+    sides = {"other release": (theirs, {}), "this release": (None, {})}
+    if options.fp32:
+        sides["this release, fp32"] = None, {"precision": "fp32"}
+    scratch.move_in()
+    for name in options.work or WORK:
+        work, rows = WORK[name], []
+        for seed in range(options.rounds):
+            for side, (packages, own) in sides.items():
+                settings = work.settings | own | {"seed": seed}
+                given = work._replace(file=str(data / work.file), settings=settings)
+                rows.append({"seed": seed, "side": side} | run(given, packages))
+        table = pd.DataFrame(rows).set_index(["seed", "side"])
+        table.insert(2, "ratio", table["seconds"].xs("other release", level=1) / table["seconds"])
+        print(f"\n{name}\n{table.round(2).to_string()}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
