@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LINKS := $(addprefix cilbench/,datasets methods protocols reports)
 
-.PHONY: demo test lint pin
+.PHONY: demo test lint pin reference
 
 demo: .venv/installed
 	$(BIN)/cilbench compare --all --dataset demo
@@ -17,6 +17,9 @@ lint: .venv/installed
 
 pin: .venv/installed
 	CILBENCH_PIN=1 $(BIN)/pytest tests/test_pinned.py
+
+reference:
+	$(PYTHON) docs/make_reference.py
 
 # An old pip leaves out some of Avalanche's dependencies, which users get.
 .venv/installed: pyproject.toml | $(LINKS)

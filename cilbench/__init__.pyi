@@ -22,7 +22,6 @@ from .config.reading import ReadSettings as ReadSettings
 from .config.reading import TableSettings as TableSettings
 from .config.recipe import Recipe as Recipe
 from .config.search import Range as Range
-from .config.search import SearchSpace as SearchSpace
 from .config.settings import Settings as Settings
 from .config.types import Config as Config
 from .config.types import Fraction as Fraction
@@ -31,7 +30,6 @@ from .config.types import Steps as Steps
 from .data.blocks import Positions as Positions
 from .data.corpus import Corpus as Corpus
 from .data.corpus import Encoded as Encoded
-from .data.corpus import Inputs as Inputs
 from .data.corpus import NewFiles as NewFiles
 from .data.corpus import NewSamples as NewSamples
 from .data.corpus import Reader as Reader
@@ -63,7 +61,6 @@ from .errors import CilbenchError as CilbenchError
 from .errors import DoesNotFit as DoesNotFit
 from .errors import UnreadableSample as UnreadableSample
 from .errors import unknown as unknown
-from .models.encoding import Encoding as Encoding
 from .nn.branches import Branches as Branches
 from .nn.branches import Fusion as Fusion
 from .nn.branches import TwoBranches as TwoBranches
@@ -78,7 +75,6 @@ from .nn.network import frozen_copy as frozen_copy
 from .nn.network import infer as infer
 from .nn.parts import Part as Part
 from .nn.prototypes import Centre as Centre
-from .nn.prototypes import inliers as inliers
 from .nn.prototypes import prototype as prototype
 from .nn.ridge import LeverageHead as LeverageHead
 from .nn.ridge import RidgeHead as RidgeHead
@@ -102,7 +98,6 @@ from .running.doctor import doctor as doctor
 from .running.progress import log as log
 from .running.progress import progress_bar as progress_bar
 from .running.storage import csv_text as csv_text
-from .running.storage import replacing as replacing
 from .running.storage import write_bytes as write_bytes
 from .running.storage import write_text as write_text
 from .testing.checks import CHECKS as CHECKS

@@ -13,7 +13,7 @@ class BrokenPlugin(CilbenchError):
 
 
 class UnreadableSample(CilbenchError):
-    """One file that cannot be a sample. A build counts it under this message, and goes on."""
+    """Raised for a file that cannot be a sample. A build counts it by its message, and goes on."""
 
 
 class Unrunnable(CilbenchError):
@@ -21,7 +21,7 @@ class Unrunnable(CilbenchError):
 
 
 class DoesNotFit(CilbenchError):
-    """A method needs more bytes than `memory` allows. Reports list it, and nothing has failed."""
+    """Raised when a method needs more bytes than `memory` allows. Reports list it as too large."""
 
     def __init__(self, needed: float) -> None:
         super().__init__(
@@ -31,6 +31,7 @@ class DoesNotFit(CilbenchError):
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> CilbenchError:
+    """The error to raise for a `name` that is none of the `known` ones. It suggests the nearest."""
     choices = sorted(set(known))
     nearest = get_close_matches(name.lower(), choices, n=1)
     suggestion = f" Did you mean '{nearest[0]}'?" if nearest else ""

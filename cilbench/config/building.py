@@ -10,6 +10,12 @@ from .types import CommaSeparated, ImageSize, Seed
 
 
 class BuildSettings(Plan, TableSettings):
+    """The settings of `build`, which a reader finds in `source.settings`.
+
+    They are those of `TableSettings`, and those that say how samples are encoded, split and dealt
+    into sessions.
+    """
+
     reader: str | None = None
     image_size: ImageSize = 256
     views: Annotated[tuple[str, ...], CommaSeparated] = ()

@@ -152,6 +152,7 @@ def scope(method: str) -> str:
 
 
 def spell_value(value: Any) -> str:
+    """A setting's value as tables show it and `--set` takes it, such as 0.1, true or [30,50]."""
     if isinstance(value, str):
         return value
     if isinstance(value, list | tuple):

@@ -11,13 +11,15 @@ from .types import CommaSeparated, Config
 
 
 class ReadSettings(Config):
-    """What it may take to read a user's file."""
+    """What it may take to read any file of a user's: its decimal mark, and its zip's password."""
 
     decimal: Literal["point", "comma"] | None = None
     password: Annotated[str, BeforeValidator(str)] = Field(default="infected", exclude=True)
 
 
 class TableSettings(ReadSettings):
+    """The settings of `ReadSettings`, and those that say what a table's columns hold."""
+
     label_column: str | None = None
     date_column: str | None = None
     id_column: str | None = None

@@ -14,7 +14,11 @@ from .types import Config, Fraction, Steps
 
 
 class Recipe(Config):
-    """How one stage is trained. For Adam and AdamW, `momentum` is the first of their betas."""
+    """How one `Stage` is trained. A method that trains extends it, to give its own defaults.
+
+    The rate falls to a tenth at each of `steps`, or else along a cosine. For Adam and AdamW,
+    `momentum` is the first of their betas.
+    """
 
     epochs: int = 70
     rate: float = 0.1
@@ -41,6 +45,7 @@ class Recipe(Config):
         return self
 
     def rate_at(self, epoch: int) -> float:
+        """The learning rate of an epoch, counted from 0."""
         if self.schedule == "cosine":
             return self.rate * (1 + math.cos(math.pi * epoch / self.epochs)) / 2
         return self.rate * 0.1 ** sum(epoch >= step for step in self.steps)

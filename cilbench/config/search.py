@@ -12,7 +12,11 @@ from .types import Config
 
 @dataclass(frozen=True)
 class Range:
-    """From `low` to `high`, both included. Between two integers, only integers are tried."""
+    """The values that `tune` may try for one setting, in a method's `search_space`.
+
+    They run from `low` to `high`, both included. Between two integers, only integers are tried.
+    With `log`, they are drawn evenly on a logarithmic scale.
+    """
 
     low: float
     high: float

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .corpus import Inputs
 
 Positions = NDArray[np.intp]
+"""The type of an array of places, such as the rows of a fold."""
 
 VALUES_PER_BLOCK = 2**21
 

@@ -24,7 +24,7 @@ class Inputs(Protocol):
 
 
 class Encoded(NamedTuple):
-    """The samples in one view. `code` is the view's, or empty if they came ready-made."""
+    """A corpus's samples in one view. `code` is the view's, or empty if they came ready-made."""
 
     kind: Kind
     inputs: Inputs
@@ -32,6 +32,8 @@ class Encoded(NamedTuple):
 
 
 class Skipped(NamedTuple):
+    """A file or row that is no sample, and the `reason`, under which a dataset's card counts it."""
+
     id: str
     family: str
     reason: str
@@ -39,12 +41,15 @@ class Skipped(NamedTuple):
 
 @dataclass
 class Corpus:
-    """`samples` has the columns id and family, and may have date and split.
+    """What a reader hands back: a table of `samples`, and their `inputs`.
 
-    Its index gives each sample's row in `inputs`. Plain inputs are a table, or ready-made images
-    at their own size. A reader that encodes files gives the inputs by view, and two more columns
-    that depend on no view or size: `digest`, which is equal for duplicates, and `twins`, any number
-    of keys between spaces. Samples with a key in common share a side.
+    `samples` has the columns id and family, and may have date and split. Its index gives each
+    sample's row in `inputs`, which are feature rows or square uint8 images of one size. They may be
+    memory-mapped. `features` names a table's columns, and `notes` go on the dataset's card.
+
+    A reader that encodes files gives an `Encoded` for each view instead, and two more columns that
+    depend on no view or size: `digest`, which is equal for duplicates, and `twins`, any number of
+    keys between spaces. Samples with a key in common share a side.
     """
 
     samples: pd.DataFrame
@@ -61,9 +66,11 @@ class Corpus:
 
 @dataclass(frozen=True)
 class Source:
-    """A user's corpus. A reader may keep files in `workspace` between builds of one dataset.
+    """What a reader is asked to read: a `path`, the files of `labels`, and the build's `settings`.
 
-    For detection, `family` is to hold the verdict: malware or benign, as the corpus spells it.
+    A reader may keep files in `workspace` between builds of one dataset. If the `task` is
+    detection, each sample's `family` is to be its verdict: malware or benign, as the corpus spells
+    it.
     """
 
     path: Path
@@ -91,7 +98,10 @@ class NewFiles:
 
 
 class NewSamples(NamedTuple):
-    """`families` is what the files themselves say of each sample, if they say anything."""
+    """Some samples that a reader has read for a saved model, with a row of `inputs` for each id.
+
+    `families` is what the files themselves say of each sample, if they say anything.
+    """
 
     ids: list[str]
     inputs: NDArray[Any]
@@ -100,6 +110,12 @@ class NewSamples(NamedTuple):
 
 @dataclass(frozen=True)
 class Reader:
+    """One way to read a corpus.
+
+    `read` turns a `Source` into a `Corpus`. `build` gives a path to the first reader that `accepts`
+    it, unless the setting `reader` names one.
+    """
+
     read: Callable[[Source], Corpus]
     accepts: Callable[[Path], bool] = lambda path: False
     read_new: Callable[[NewFiles], Iterator[NewSamples]] | None = None
@@ -113,7 +129,7 @@ class Reader:
 
 
 def unique_ids(ids: Iterable[str]) -> list[str]:
-    """The second sample called x becomes x#2, so that a list of ids can tell the two apart."""
+    """Ids that tell all the samples apart: the second one that is called x becomes x#2."""
     uses: Counter[str] = Counter()
     numbered = []
     for name in ids:

@@ -13,14 +13,16 @@ _WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:[.,]0+)?")
 
 
 def family_key(name: str) -> str:
-    """Equal for names that differ only in case, stray spaces, a full stop or Unicode form.
+    """A form of a family's name that is equal for all the ways to spell it.
 
-    Whole numbers are equal however they are written: 1, 1.0 and 01.
+    It ignores case, stray spaces, a last full stop and the Unicode form. Whole numbers are equal
+    however they are written: 1, 1.0 and 01.
     """
     return _tidy(name).casefold()
 
 
 def is_family(name: str) -> bool:
+    """Whether a label names a family, as a blank, "unknown" or AVClass's SINGLETON does not."""
     key = family_key(name)
     return key not in NOT_FAMILIES and not key.startswith("singleton:")
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Pixels = NDArray[np.uint8]
+"""The type of a grey image, or of a stack of them."""
 
 
 def resize(pixels: Pixels, size: int) -> Pixels:

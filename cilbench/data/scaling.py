@@ -10,6 +10,7 @@ from ..config.settings import ScalingRule
 from ..config.types import Config
 
 Rows = NDArray[np.float32]
+"""The type of a table of features, with a row per sample."""
 
 # A plain z-score would make a flag that is seldom set outweigh all the others.
 SMALLEST_FLAG_DEVIATION = 0.25

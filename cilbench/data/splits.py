@@ -15,6 +15,7 @@ SIDES = {
     **dict.fromkeys(("val", "valid", "validation", "dev"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+"""Maps each word for a side, such as "val", to "train", "validation" or "test"."""
 
 
 def hold_out(samples: pd.DataFrame, share: float, salt: str, newest: bool = False) -> pd.Series:

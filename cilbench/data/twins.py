@@ -12,8 +12,10 @@ THUMBNAIL_SIZE = 32
 
 
 def digest(values: NDArray[Any]) -> str:
+    """A short hash of an array's bytes. It may serve as a sample's `digest` in a `Corpus`."""
     return hashlib.sha256(values.tobytes()).hexdigest()[:32]
 
 
 def thumbnail_digest(pixels: Pixels) -> str:
+    """The `digest` of an image once it is shrunk to 32x32. It may serve as a key of `twins`."""
     return digest(resize(pixels, min(THUMBNAIL_SIZE, max(pixels.shape))))

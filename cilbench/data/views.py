@@ -12,15 +12,18 @@ from ..errors import CilbenchError, unknown
 from ..running.provenance import view_digest
 
 Kind = Literal["image", "flags", "counts", "values"]
-"""A square of bytes; or a row of zeros and ones, of whole numbers from zero up, or of any."""
+"""What a view gives: a square of bytes, or a row of 0s and 1s, of counts or of any numbers."""
 
 DEFAULT_VIEW = "bytes"
-# What a corpus that comes as arrays holds. Neither says how to encode an app.
-READY_MADE_IMAGES, TABLE = "images", "table"
+"""The view that a corpus of APKs gets, unless the setting `views` names others."""
+READY_MADE_IMAGES = "images"
+"""The view of a corpus that came as images. It does not say how to encode an app."""
+TABLE = "table"
+"""The view of a corpus that came as rows of features."""
 
 
 class App(Protocol):
-    """An APK that is being read. Each member is unpacked once, whichever views ask for it."""
+    """An APK, as a `View` is given it. Each member is unpacked once, whichever views ask for it."""
 
     def members(self, *endings: str) -> Mapping[bytes, bytes | memoryview]:
         """The content of the readable members whose names have one of these endings."""
@@ -28,9 +31,10 @@ class App(Protocol):
 
 @dataclass(frozen=True)
 class View:
-    """`encode` takes an app and the side that an image should have, or None for its own size.
+    """One way to turn an APK into an array, of the given `Kind`.
 
-    Its array has the same shape for every app, however little of the app can be read.
+    `encode` takes an `App` and the side that an image should have, or None for its own size. Its
+    array has the same shape for every app, however little of the app can be read.
     """
 
     kind: Kind

@@ -15,12 +15,15 @@ from ..data.scaling import Rows
 from ..nn.network import Network
 
 Scorer = Callable[[Rows], NDArray[np.floating[Any]]]
-"""From scaled rows to each one's probability of being malware."""
+"""The type of a function from scaled rows to each one's probability of being malware."""
 
 
 @dataclass(frozen=True)
 class Training:
-    """A training fold, scaled. Equal rows have equal `groups`."""
+    """What a `Detector` is fitted on: the scaled `rows` of a training fold, and their labels.
+
+    Equal rows have equal `groups`. All randomness should come from `seed`.
+    """
 
     rows: Rows
     is_malware: NDArray[np.int64]
@@ -39,21 +42,27 @@ class Training:
 
 @dataclass
 class Fitted:
+    """What a `Detector` has learned. Only `score`, a `Scorer`, is required."""
+
     score: Scorer
     features: Positions | None = None
     """The columns that it uses, if not all."""
     network: Network | None = None
-    """Two logits from those columns."""
+    """A network that gives two logits from those columns, if the detector has one."""
     history: list[dict[str, float]] = field(default_factory=list)
+    """Its losses and accuracies, epoch by epoch."""
     snapshots: dict[int, Scorer] = field(default_factory=dict)
-    """As it was after chosen numbers of epochs."""
+    """Its scorers as they were after chosen numbers of epochs."""
 
 
 class Detector:
+    """A classifier of malware against benign apps. A subclass gives a `title` and writes `fit`."""
+
     title: ClassVar[str]
     role: ClassVar[str] = "baseline"
-    """Or 'proposed', or 'ablation', which `--model all` leaves out."""
+    """"baseline", "proposed", or "ablation", which `--model all` leaves out."""
     config_class: ClassVar[type[Config]] = Config
+    """The class of its settings, whose values it finds in `self.config`."""
     is_saved: ClassVar[bool] = False
     """Whether it is also trained on every row, and saved for `predict`. It then needs a network."""
 
@@ -61,4 +70,5 @@ class Detector:
         self.config = config
 
     def fit(self, training: Training) -> Fitted:
+        """Learn from one training fold."""
         raise NotImplementedError

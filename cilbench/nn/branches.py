@@ -10,9 +10,15 @@ from .network import frozen_copy
 from .parts import Part
 
 Fusion = Literal["weighted", "addition", "concatenation", "none"]
+"""The ways in which `TwoBranches` can join its features."""
 
 
 class TwoBranches(Part):
+    """An `old` backbone that stays in eval mode, and a `new` one, with their features fused.
+
+    In a weighted fusion, the new features have the weight `alpha`.
+    """
+
     def __init__(self, old: nn.Module, new: nn.Module, fusion: Fusion, alpha: float = 0.5) -> None:
         super().__init__()
         self.old, self.new = old, new

@@ -8,6 +8,8 @@ from .parts import Part
 
 
 class LinearHead(nn.Linear, Part):
+    """The base model's head: a linear layer from `width` features to a score per family."""
+
     def __init__(self, width: int, families: int) -> None:
         super().__init__(width, families)
         self.width, self.families = width, families
@@ -23,6 +25,7 @@ class LinearHead(nn.Linear, Part):
         return head
 
     def confidence(self, features: Tensor, scores: Tensor) -> Tensor:
+        """The highest of the softmax probabilities."""
         return scores.softmax(dim=1).amax(dim=1)
 
 

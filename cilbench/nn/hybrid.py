@@ -14,7 +14,11 @@ WIDTH = 128
 
 
 class Hybrid(Part):
-    """Reads a row as a sequence of windows, and flattens it: a column's place is its meaning."""
+    """IMDP-HDL's backbone for rows of features: convolution, BiLSTM and self-attention.
+
+    It reads a row as a sequence of windows, and flattens the result, since a column's place is its
+    meaning.
+    """
 
     def __init__(
         self,

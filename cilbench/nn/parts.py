@@ -26,11 +26,12 @@ class MissingPart(CilbenchError):
 
 
 class Part(nn.Module):
-    """A module that keeps each argument of its constructor as an attribute of the same name.
+    """The base of every module that a method keeps, which lets it be saved without pickling.
 
-    An argument is a JSON value, another part, or a list of parts, kept as an `nn.ModuleList`.
-    Buffers may change shape as they please.
-    Saved models know a part by its package and class, so its module may be moved or renamed.
+    A part keeps each argument of its constructor as an attribute of the same name. An argument is a
+    JSON value, another part, or a list of parts, kept as an `nn.ModuleList`. Buffers may change
+    shape as they please. Saved models know a part by its package and class, so its module may be
+    moved or renamed.
     """
 
     kinds: ClassVar[dict[str, type["Part"]]] = {}

@@ -7,15 +7,20 @@ from torch import Tensor
 from torch.nn import functional
 
 Centre = Literal["median", "mean"]
+"""The kinds of centre that a `prototype` can be."""
 
 
 def prototype(features: Tensor, centre: Centre = "mean", percentile: float = 100) -> Tensor:
-    """The centre of the samples that lie within the given percentile of distance from it."""
-    kept = features[inliers(features, centre, percentile)] if percentile < 100 else features
+    """One vector that stands for a family: the centre of its samples' features.
+
+    It leaves out the samples that lie beyond the given percentile of distance from the centre of
+    all.
+    """
+    kept = features[_inliers(features, centre, percentile)] if percentile < 100 else features
     return _centre(kept, centre)
 
 
-def inliers(features: Tensor, centre: Centre, percentile: float) -> Tensor:
+def _inliers(features: Tensor, centre: Centre, percentile: float) -> Tensor:
     # In single precision, rounding would decide between samples that are equally far.
     precise = features.double()
     distances = (precise - _centre(precise, centre)).norm(dim=1)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def affordable_width(method: "Strategy", head: type[RidgeHead], most: int) -> int:
-    """The width to start with: as much of `most` as the budget pays for beside the backbone.
+    """The width that a ridge head can start with: `most`, or what a budget of bytes pays for.
 
     Under a budget the head needs a seed, so that its projection takes no bytes.
     """
@@ -24,9 +24,10 @@ def affordable_width(method: "Strategy", head: type[RidgeHead], most: int) -> in
 
 
 def narrow_to_budget(method: "Strategy", factor: RidgeFactor) -> None:
-    """Call it after adding samples to the factor, and before fitting the head.
+    """Narrow a method's ridge head and its factor until the method fits its budget of bytes.
 
-    The method may have outgrown its plan, by more families or by a change to double precision.
+    Call it after adding samples to the factor, and before fitting the head. The method may have
+    outgrown its plan, by more families or by a change to double precision.
     """
     if not method.settings.memory_bytes:
         return

@@ -43,7 +43,11 @@ class FoldRun(SavedRun[FoldRecord]):
 def binary_metrics(
     is_malware: pd.Series, scores: pd.Series, positive: int | None = None
 ) -> dict[str, float]:
-    """In percent. Precision, recall and F1 are both classes' mean, or the `positive` one's."""
+    """A detector's accuracy, precision, recall, F1, MCC, kappa and AUC, in percent.
+
+    A score over 0.5 counts as malware. Precision, recall and F1 are the mean of both classes, or
+    those of the `positive` one.
+    """
     from sklearn import metrics
 
     flagged = (scores > 0.5).astype(int)
@@ -67,7 +71,7 @@ def binary_metrics(
 
 
 def detection_table(runs: Sequence[FoldRun]) -> pd.DataFrame:
-    """A row per model and fold."""
+    """The table that `detect` returns: a row per detector and fold, with its metrics."""
     return pd.DataFrame(
         {"model" if key == "method" else key: value for key, value in names.items()}
         | {"fold": run.record.fold}
@@ -80,7 +84,11 @@ def detection_table(runs: Sequence[FoldRun]) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class Detection:
-    """The detectors that were run on the same folds of one table, each with its folds."""
+    """The detectors that were run on the same folds of one table.
+
+    `models` has each detector's saved folds, under its label. `title` is for captions, while `name`
+    is safe in a file name.
+    """
 
     name: str
     title: str
@@ -95,6 +103,7 @@ class Detection:
         return self.models[self.featured][0].record
 
     def predictions(self, model: str) -> pd.DataFrame:
+        """Each row's `id`, `is_malware`, and `score` in the fold that tested it."""
         return pd.concat([run.predictions() for run in self.models[model]], ignore_index=True)
 
 

@@ -31,7 +31,10 @@ class Finding(NamedTuple):
 
 
 def doctor() -> pd.DataFrame:
-    """A row for each version, device and check, whose `status` is ok, unused or problem."""
+    """Check the installation and each device.
+
+    Returns a row for each version, device and check, whose `status` is ok, unused or problem.
+    """
     findings = list(_software())
     if all(finding.status == "ok" for finding in findings):
         findings += _devices()

@@ -44,9 +44,6 @@ def session_tables(stream: Stream) -> list[dict[str, pd.DataFrame]]:
         is_seen = scored["label"] < end
         parts = {"train": train, "test": scored[is_seen], "unknown": scored[~is_seen]}
         sessions.append(
-            {
-                part: table[["label"]].assign(id=ids[table.index])
-                for part, table in parts.items()
-            }
+            {part: table[["label"]].assign(id=ids[table.index]) for part, table in parts.items()}
         )
     return sessions

@@ -7,6 +7,7 @@ from typing import Any
 from tqdm import tqdm
 
 log = logging.getLogger("cilbench")
+"""cilbench's logger. The command line prints its notices on stderr."""
 
 LOG_FILE_INTERVAL = 15
 
@@ -20,6 +21,7 @@ class _Lines:
 
 
 def progress_bar(description: str, total: float) -> "tqdm[Any]":
+    """A tqdm bar on stderr, which appears after a second. In a log file it is written as lines."""
     terminal = sys.stderr.isatty()
     return tqdm(
         desc=description,

@@ -73,12 +73,14 @@ def exists_already(path: Path) -> CilbenchError:
 
 
 def write_bytes(path: Path, content: bytes) -> Path:
+    """Write or replace a file so that it is never half there, and return its path."""
     with replacing(path) as scratch:
         scratch.write_bytes(content)
     return path
 
 
 def write_text(path: Path, text: str) -> Path:
+    """Write text as UTF-8, in the way of `write_bytes`."""
     return write_bytes(path, text.encode())
 
 
@@ -88,7 +90,7 @@ def write_table(path: Path, table: "pd.DataFrame") -> None:
 
 
 def csv_text(table: "pd.DataFrame") -> str:
-    """With an apostrophe before any text that a spreadsheet would run as a formula."""
+    """A table as CSV. A text that a spreadsheet would run as a formula gets an apostrophe first."""
     texts = table.select_dtypes(exclude=["number", "bool"]).columns
     safe = table.assign(**{name: table[name].map(_as_text) for name in texts})
     return safe.rename(columns=_as_text).to_csv(index=False, lineterminator="\n")

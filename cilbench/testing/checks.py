@@ -143,6 +143,7 @@ CHECKS: list[Callable[[str | Path], None]] = [
     sees_no_later_period,
     sees_no_label_outside_the_budget,
 ]
+"""The checks of `check_method`, to run one by one. Each takes a method's name or file."""
 
 
 def check_method(method: str | Path) -> None:

@@ -11,7 +11,7 @@ from ..nn.parts import Part
 
 
 class Memory(Part):
-    """Copies of samples, with their fields. Each family's are in order, the best first.
+    """The exemplars that a `Rehearsal` method keeps: copies of samples, with their fields.
 
     `capacity` is the number of exemplars that was last shared out between the families.
     """
@@ -30,6 +30,7 @@ class Memory(Part):
 
     @property
     def samples(self) -> Samples:
+        """The exemplars. Each family's are in order, the best first."""
         fields = {name: self.get_buffer(f"field:{name}") for name in self.field_names}
         return Samples.of(self.inputs, self.labels, self.decode).with_fields(**fields)
 

@@ -14,6 +14,12 @@ from ..data.samples import Samples
 
 @dataclass
 class Batch:
+    """What a stage's loss is given: a batch's `inputs` and `labels`, and what was computed of them.
+
+    `features` are the backbone's outputs and `scores` the head's. `teacher` is the output of the
+    stage's teacher, if it has one.
+    """
+
     inputs: Tensor
     labels: Tensor
     locate: Callable[[], Tensor] = field(init=False, repr=False)
@@ -29,10 +35,12 @@ class Batch:
 
     @cached_property
     def fields(self) -> Fields:
+        """The batch's rows of each field that its samples have. See `Samples.with_fields`."""
         return {name: values[self.positions] for name, values in self.stage_fields.items()}
 
 
 def cross_entropy(batch: Batch) -> Tensor:
+    """The usual loss of a batch's scores against its labels, and the default of a `Stage`."""
     return functional.cross_entropy(batch.scores, batch.labels)
 
 
@@ -50,12 +58,14 @@ def distillation(
 
 @dataclass(frozen=True)
 class Stage:
-    """Train those of the model's parameters that require gradients.
+    """A spell of training, which a method's `learn` yields: on `samples`, by `recipe`, with `loss`.
+
+    It trains those of the model's parameters that require gradients.
 
     `teacher` is any frozen module. It sees each sample once, and its output is `batch.teacher`.
-    `features` stands in for the model's backbone, where that output saves work.
-    `modules` are trained along with the model, such as an auxiliary head that the loss uses.
-    `augment` changes each batch's inputs. The teacher then sees those, at every step.
+    `features` stands in for the model's backbone, where that output saves work. `modules` are
+    trained along with the model, such as an auxiliary head that the loss uses. `augment` changes
+    each batch's inputs. The teacher then sees those, at every step.
     """
 
     samples: Samples

@@ -119,8 +119,8 @@ def test_scoring_a_seed_again_replaces_the_file_that_it_came_in(toy):
 def test_it_is_left_out_once_its_dataset_or_its_protocol_has_changed(toy, quickly):
     Path("own.yaml").write_text("shots: 4")
     score(true_answers(toy), toy, protocol="own.yaml")
-    Path("own.yaml").write_text("shots: 5\nbase: {epochs: 1}")
-    cilbench.run("simplecil", toy, protocol="own.yaml", out="out")
+    Path("own.yaml").write_text("shots: 5")
+    cilbench.run("simplecil", toy, protocol="own.yaml", settings=quickly, out="out")
     assert labels_in_tables() == [["SimpleCIL"]]
     cilbench.build(toy, "toy.csv", settings={"plan": "4+2", "order": "name", "split_seed": 1})
     score(true_answers(toy, "rebuilt.npz"), toy)
