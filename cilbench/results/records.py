@@ -1,12 +1,15 @@
 """What a run saves about itself, beside its predictions."""
 
 from math import nan
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from ..config.types import Config
 from ..running.storage import fingerprint
+
+if TYPE_CHECKING:
+    from ..data.stream import Stream
 
 # The settings that decide which samples each session holds, and in what form.
 STREAM_SETTINGS = (
@@ -87,6 +90,21 @@ class Record(Provenance):
             precision = "fp32" if record["device"] == "cpu" else record["settings"]["gpu_precision"]
             view |= {"view": "bytes", "kind": "image", "precision": precision}
         return view | dict(record)
+
+
+def stream_fields(stream: "Stream") -> dict[str, Any]:
+    """What a `Record` says of the data, whichever method ran on it."""
+    return {
+        "fingerprint": stream.dataset.card.fingerprint,
+        "synthetic": stream.dataset.card.synthetic,
+        "view": stream.view_name,
+        "kind": stream.view.kind,
+        "inputs": stream.view.digest,
+        "shape": stream.shape,
+        "order": stream.schedule.order,
+        "periods": stream.schedule.periods,
+        "families": stream.families,
+    }
 
 
 class FoldRecord(Provenance):

@@ -22,7 +22,7 @@ from ..data.stream import Stream
 from ..errors import CilbenchError
 from ..results.index import RECORD, Identity, Listing
 from ..results.metrics import TOP_K
-from ..results.records import STREAM_SETTINGS, Record, SessionRecord
+from ..results.records import STREAM_SETTINGS, Record, SessionRecord, stream_fields
 from ..results.runs import Run
 from ..training.labelling import Labelling
 from .answers import answers_to, by_seed
@@ -99,19 +99,11 @@ class Scoring:
 
     def _record(self, stream: Stream) -> Record:
         return Record(
+            **stream_fields(stream),
             title=self.name,
             role="outside",
             settings=stream.settings.model_dump(mode="json", include={"seed", *STREAM_SETTINGS}),
             config={},
-            fingerprint=stream.dataset.card.fingerprint,
-            synthetic=stream.dataset.card.synthetic,
-            view=stream.view_name,
-            kind=stream.view.kind,
-            inputs=stream.view.digest,
-            shape=stream.shape,
-            order=stream.schedule.order,
-            periods=stream.schedule.periods,
-            families=stream.families,
             sessions=[
                 SessionRecord(families=end, samples=size)
                 for end, size in zip(stream.ends, stream.training_sizes, strict=True)
