@@ -97,14 +97,14 @@ def as_sheet(path: Path, side: str, arrays: Arrays, landmarks: set[str]) -> Shee
             yield [*(cells.slice(start, len(rows)) for cells in described.values()), *rows.T]
             start += len(rows)
 
-    names = unnamed_features(inputs.shape[1])
+    names = _unnamed_features(inputs.shape[1])
     for array in (arrays[name] for name in _FEATURE_NAMES if name in arrays):
         if array.shape == inputs.shape[1:] and array.dtype.kind in "SU":
             names = array.load().astype(str).tolist()
     return Sheet(path, [*described, *names], blocks(), side)
 
 
-def unnamed_features(count: int) -> list[str]:
+def _unnamed_features(count: int) -> list[str]:
     return [f"feature_{place}" for place in range(count)]
 
 

@@ -65,7 +65,7 @@ def _commands(dex: Dex) -> Iterator[bytes]:
             yield command[1] or command[2]
 
 
-def columns_of(kind: str, names: Iterable[bytes]) -> NDArray[np.int64]:
+def _columns_of(kind: str, names: Iterable[bytes]) -> NDArray[np.int64]:
     """Each one's place among its kind's columns is the CRC-32 of `kind::name`, wrapped around."""
     checksums = map(zlib.crc32, names, repeat(zlib.crc32(f"{kind}::".encode())))
     return COLUMNS[kind].start + np.fromiter(checksums, np.int64) % len(COLUMNS[kind])
@@ -74,7 +74,7 @@ def columns_of(kind: str, names: Iterable[bytes]) -> NDArray[np.int64]:
 def encode(app: App, size: int | None) -> NDArray[np.uint8]:
     flags = np.zeros(WIDTH, np.uint8)
     for kind, names in tokens(app).items():
-        flags[columns_of(kind, names)] = 1
+        flags[_columns_of(kind, names)] = 1
     return flags
 
 
