@@ -24,6 +24,9 @@ class _Scaled:
     constants: dict[torch.device, Tensor] = field(default_factory=dict, compare=False)
 
     def __call__(self, rows: Tensor) -> Tensor:
+        if rows.device.type == "cpu" and self.scaling.logarithmic:
+            # On a CPU, torch's log1p can take thirty times as long as NumPy's.
+            return torch.from_numpy(self.scaling(rows.numpy()))
         if rows.device not in self.constants:
             values = torch.tensor([self.scaling.mean, self.scaling.deviation])
             self.constants[rows.device] = values.to(rows.device)
