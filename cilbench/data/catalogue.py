@@ -1,5 +1,7 @@
 """Which datasets are named, and which are built."""
 
+from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,5 +17,6 @@ def built() -> list[str]:
     return sorted(path.parent.name for path in home().glob("datasets/*/card.json"))
 
 
-def named() -> dict[str, dict[str, Any]]:
+@cache
+def named() -> Mapping[str, Mapping[str, Any]]:
     return {name: registry.definition("dataset", name) for name in registry.definitions("dataset")}

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 ModelT = TypeVar("ModelT", bound="BaseModel")
 
+# A split hashes every group's name, and `json.dumps` would make an encoder for each.
+_SORTED_JSON = json.JSONEncoder(sort_keys=True)
+
 
 def home() -> Path:
     return Path(os.environ.get("CILBENCH_HOME") or user_data_path("cilbench")).expanduser()
@@ -122,4 +125,4 @@ def parse_versioned(model: type[ModelT], text: str | bytes, path: Path) -> Model
 
 def fingerprint(value: Any) -> str:
     """A short hash of anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+    return hashlib.sha256(_SORTED_JSON.encode(value).encode()).hexdigest()[:16]
