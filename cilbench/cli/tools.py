@@ -34,7 +34,7 @@ def cache(
     action: Annotated[str, Argument(metavar="[list|prune]")] = "list",
     days: Annotated[float, Option("--older-than", metavar="DAYS", help="Prune only these.")] = 0,
 ) -> None:
-    """List or prune the cached base models and converted files."""
+    """List or prune the cached base models, frozen features and converted files."""
     from ..running.cache import items, prune
 
     if (action := action.lower()) not in ("list", "prune"):

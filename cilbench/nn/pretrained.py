@@ -48,8 +48,10 @@ class Pretrained(nn.Module):
         features: Tensor = self.model(channels_last.permute(0, 3, 1, 2))
         return features
 
-    def as_maps(self, output: Tensor) -> Tensor:
+    def as_maps(self, output: Tensor | tuple[Tensor, ...]) -> Tensor:
         """What one of the `depths` gives, as channels of rows and columns."""
+        if isinstance(output, tuple):
+            output = output[0]
         if output.ndim == 3:
             # A class token, and any registers, come before the square of patches.
             side = int(output.shape[1] ** 0.5)
@@ -60,14 +62,19 @@ class Pretrained(nn.Module):
 
 
 def pretrained(reference: str, shape: tuple[int, ...]) -> nn.Module:
+    name = timm_name(reference)
+    if is_being_restored.get():
+        return Pretrained(_without_weights(name), shape)
+    return Pretrained(copy.deepcopy(_with_weights(name, weights_for(reference, shape))), shape)
+
+
+def weights_for(reference: str, shape: tuple[int, ...]) -> WeightFile:
+    """Nothing is downloaded for inputs that the model could not take."""
     if len(shape) != 2:
         raise CilbenchError(
             f"The backbone {reference} needs images. For a table, use --set backbone=mlp."
         )
-    name = timm_name(reference)
-    if is_being_restored.get():
-        return Pretrained(_without_weights(name), shape)
-    return Pretrained(copy.deepcopy(_with_weights(name, WeightFile.of(reference))), shape)
+    return WeightFile.of(reference)
 
 
 def _without_weights(name: str) -> nn.Module:

@@ -3,6 +3,7 @@
 import pickle
 from contextlib import suppress
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,6 +59,7 @@ class WeightFile(NamedTuple):
         return weights
 
 
+@cache
 def timm_name(reference: str) -> str:
     """The model that `timm/NAME` names, or that a file or its folder is named after."""
     if reference.startswith(TIMM):
@@ -103,6 +105,6 @@ def _from_the_hub(reference: str) -> Path:
         reason = " ".join(str(error.__cause__ or error).split())[:200]
         raise CilbenchError(
             f"The weights of {reference} could not be downloaded ({reason}). Without a network, "
-            f"copy {file} from https://huggingface.co/{repository} to {name}{Path(file).suffix}, "
-            "and give that file as the backbone."
+            f"copy {file} from https://huggingface.co/{repository} to a file named "
+            f"{about.architecture}.{about.tag}{Path(file).suffix}, and give that as the backbone."
         ) from error

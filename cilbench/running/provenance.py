@@ -35,9 +35,9 @@ def versions(*packages: str) -> dict[str, str]:
 def backbone_digest(name: str, shape: Shape) -> str:
     """A plugin's backbone is built anew, which covers any weights that it reads."""
     if registry.is_pretrained(name):
-        from ..nn.weight_files import WeightFile
+        from ..nn.pretrained import weights_for
 
-        return _pretrained_digest(name, shape, WeightFile.of(name))
+        return _pretrained_digest(name, shape, weights_for(name, shape))
     build = registry.load("backbone", name)
     code = _plugin_code([build])
     weights = None
