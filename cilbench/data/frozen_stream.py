@@ -40,11 +40,12 @@ class FrozenStream(Stream):
         """With `auto` each depth is scaled as a whole, so that its faint features stay faint."""
         if self.settings.scaling != "auto":
             return Scaling.fit(self._base_blocks, self.settings.scaling)
-        each = Scaling.fit(self._base_blocks, "zscore")
-        widths = self.features.widths
-        depths = np.split(np.array(each.deviation), np.cumsum(widths)[:-1])
-        deviation = np.repeat([np.sqrt(np.square(depth).mean()) for depth in depths], widths)
-        return Scaling(logarithmic=False, mean=each.mean, deviation=deviation.tolist())
+        count, widths = len(self.base_rows), self.features.widths
+        mean: Any = sum(block.sum(axis=0, dtype=np.float64) for block in self._base_blocks()) / count
+        squares = sum(np.square(block - mean).sum(axis=0) for block in self._base_blocks())
+        variances = np.split(squares / count, np.cumsum(widths)[:-1])
+        deviation = np.repeat([np.sqrt(depth.mean()) or 1.0 for depth in variances], widths)
+        return Scaling(logarithmic=False, mean=mean.tolist(), deviation=deviation.tolist())
 
     def _base_blocks(self) -> Iterator[NDArray[Any]]:
         features = self.features.array()
