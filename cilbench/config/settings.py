@@ -21,7 +21,10 @@ Pooling = Literal["bands", "squares"]
 
 
 class Settings(Plan, MemoryLimit):
-    """What all the methods of one comparison share."""
+    """What all the methods of one comparison share. A method reads them as `self.settings`.
+
+    A protocol or `--set` changes them. [Protocols](protocols.md) explains each one.
+    """
 
     seed: Seed = 0
     evaluate: Literal["test", "validation"] = "test"
