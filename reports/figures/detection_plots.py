@@ -4,7 +4,6 @@ import math
 
 import pandas as pd
 from matplotlib.figure import Figure as Canvas
-from sklearn.metrics import confusion_matrix, precision_recall_curve, roc_curve
 
 from cilbench import Detection, Report
 
@@ -28,6 +27,9 @@ def figures(detection: Detection, report: Report) -> list[Figure]:
 
 
 def _curves(detection: Detection, report: Report) -> Figure:
+    # Imported here, since it is slow to load and only detectors need it.
+    from sklearn.metrics import precision_recall_curve, roc_curve
+
     looks = looks_of([runs[0].identity.method for runs in detection.models.values()], report)
     keys = [Key(label, look) for label, look in zip(detection.models, looks, strict=True)]
     width = PAPERS[report.columns].page_width
@@ -55,6 +57,8 @@ def _curves(detection: Detection, report: Report) -> Figure:
 
 
 def _confusions(detection: Detection, paper: Paper) -> list[Figure]:
+    from sklearn.metrics import confusion_matrix
+
     predictions = detection.predictions(detection.featured)
     scores = stages(predictions)
     across = int(paper.column_width // MATRIX_SIZE)

@@ -30,8 +30,7 @@ from .scales import Ticks
 
 # In points. A family's row or column is at least as wide as its name is high.
 MIN_PITCH, MAX_PITCH = SMALL_TEXT_SIZE, 18
-MAX_NAME_WIDTH = 60
-CAPTION_HEIGHT = 55
+MIN_NAME_WIDTH, MAX_NAME_WIDTH = 45, 60
 # For the name of an axis, and for the colour bar.
 TITLE_ROOM, BAR_ROOM = 22, 40
 THUMBNAIL_WIDTH = 72
@@ -60,7 +59,7 @@ def _recall_by_session(comparison: Comparison, paper: Paper) -> list[Figure]:
     entry = comparison.featured
     run = entry.runs[0]
     recalls = np.asarray(metrics.recall_history(run.outcomes()))
-    names = _short_names(run.record.families[: len(recalls)])
+    names = _short_names(run.record.families[: len(recalls)], MAX_NAME_WIDTH)
     sessions = comparison.sessions[: recalls.shape[1]]
     beside = max(map(small_text_width, names)) + BAR_ROOM + 10
     is_narrow = 4 * len(sessions) + beside <= paper.column_width
@@ -89,23 +88,26 @@ def _recall_by_session(comparison: Comparison, paper: Paper) -> list[Figure]:
         height = max(pitch * len(families), 70) + under
         return Figure(f"{comparison.name}-families", caption, draw, width, height)
 
-    most = int((paper.height - CAPTION_HEIGHT - under) // pitch)
+    most = int((paper.height_beside(caption, width) - under) // pitch)
     return continued([figure(part) for part in at_most(list(range(len(names))), most)])
 
 
 def _confusion(name: str, entry: Entry, comparison: Comparison, paper: Paper) -> Figure:
     run = entry.runs[0]
-    counts = run.outcomes()[-1].confusion
-    names, base = _short_names(run.record.families[: len(counts)]), run.record.sessions[0].families
-    name_width = max(map(small_text_width, [*names, OTHERS]))
+    counts, base = run.outcomes()[-1].confusion, run.record.sessions[0].families
     caption = (
         f"Confusion matrix of {entry.label} after the last session, seed {run.identity.seed}, "
         f"on {comparison.title}. The added families follow the dashes"
     )
-    most = int((paper.height - CAPTION_HEIGHT - 20 - 2 * name_width) // MIN_PITCH)
-    if len(names) > most:
-        caption += f". Of {len(names)} families, it names the {most - 1} with the most confusions"
-        kept = _most_confused(counts, most - 1)
+    # For the rows, and for names both above and below them. Names give way before rows do.
+    depth = paper.height_beside(caption, paper.page_width) - TITLE_ROOM
+    longest = min(max((depth - MIN_PITCH * len(counts)) / 2, MIN_NAME_WIDTH), MAX_NAME_WIDTH)
+    names = _short_names(run.record.families[: len(counts)], longest)
+    name_width = max(map(small_text_width, [*names, OTHERS]))
+    if len(names) > (most := int((depth - 2 * name_width) // MIN_PITCH)):
+        # One row is for all the others, and two make room for the longer caption.
+        kept = _most_confused(counts, most - 3)
+        caption += f". It names the {len(kept)} most confused of {len(names)} families"
         counts, base = _pooled(counts, kept), int((kept < base).sum())
         names = [*(names[family] for family in kept), OTHERS]
 
@@ -115,8 +117,9 @@ def _confusion(name: str, entry: Entry, comparison: Comparison, paper: Paper) ->
     pitch = min(room / len(names), max(MAX_PITCH, 100 / len(names)))
     # Where the columns are too narrow for their names, every other name goes above the matrix.
     is_staggered = pitch < MIN_PITCH
-    around = 2 * name_width + 20 if is_staggered else name_width + TITLE_ROOM
-    height = min(max(pitch, MIN_PITCH) * len(names) + around, paper.height - CAPTION_HEIGHT)
+    around = TITLE_ROOM + (2 * name_width if is_staggered else name_width)
+    width = math.floor(pitch * len(names) + beside)
+    height = min(max(pitch, MIN_PITCH) * len(names) + around, paper.height_beside(caption, width))
 
     def draw(canvas: Canvas) -> None:
         axes = canvas.subplots()
@@ -133,7 +136,7 @@ def _confusion(name: str, entry: Entry, comparison: Comparison, paper: Paper) ->
         axes.set(xlabel="Predicted family", ylabel="True family")
         _add_bar(canvas, image, "Share of the true family (%)", height)
 
-    return Figure(name, caption, draw, pitch * len(names) + beside, height)
+    return Figure(name, caption, draw, width, height)
 
 
 def _most_confused(counts: NDArray[np.int64], count: int) -> NDArray[np.intp]:
@@ -182,7 +185,9 @@ def _confusion_overview(comparison: Comparison, paper: Paper) -> list[Figure]:
         height = max(rows * (THUMBNAIL_WIDTH + 18), 100) + TITLE_ROOM
         return Figure(f"{comparison.name}-confusion-overview", caption, draw, width, height)
 
-    rows = int((paper.height - CAPTION_HEIGHT - TITLE_ROOM) // (THUMBNAIL_WIDTH + 18))
+    rows = int(
+        (paper.height_beside(caption, paper.page_width) - TITLE_ROOM) // (THUMBNAIL_WIDTH + 18)
+    )
     return continued([figure(part) for part in at_most(comparison.entries, rows * across)])
 
 
@@ -219,11 +224,11 @@ def _add_bar(canvas: Canvas, image: AxesImage, label: str, height: float) -> Non
     )
 
 
-def _short_names(families: Sequence[str]) -> list[str]:
+def _short_names(families: Sequence[str], width: float) -> list[str]:
     """Names that would be equal once shortened get their number in the order learned."""
-    names = [shorten(legible(name), MAX_NAME_WIDTH, small_text_width) for name in families]
+    names = [shorten(legible(name), width, small_text_width) for name in families]
     uses = Counter(names)
     return [
-        shorten(f"{name} #{number}", MAX_NAME_WIDTH, small_text_width) if uses[name] > 1 else name
+        shorten(f"{name} #{number}", width, small_text_width) if uses[name] > 1 else name
         for number, name in enumerate(names, 1)
     ]

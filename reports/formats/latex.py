@@ -1,8 +1,11 @@
 """Tables and figures for \\input, which need the packages booktabs and graphicx."""
 
 import re
+from collections.abc import Iterator
 from functools import cache
+from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader
 
@@ -37,18 +40,29 @@ _ESCAPES = {character: f"\\{character}" for character in "&%$#_{}"} | {
 }
 
 
+class Float(NamedTuple):
+    source: str
+    spans_page: bool
+
+
 def write(report: Report, folder: Path) -> Path:
     paper, floats = PAPERS[report.columns], []
     for section in contents.sections(report):
-        for table in section.tables:
-            floats += _save(table, folder / "tables", paper)
+        own = [each for table in section.tables for each in _save(table, folder / "tables", paper)]
         for figure in section.figures:
             figure.save(folder / "figures")
-            write_text(folder / "figures" / f"{figure.name}.tex", _figure(figure, paper, ""))
-            floats.append(_figure(figure, paper, "figures/"))
-    starts = range(0, len(floats), MAX_WAITING)
-    batches = ("\n".join(floats[start : start + MAX_WAITING]) for start in starts)
-    return write_text(folder / "report.tex", "\\clearpage\n".join(batches))
+            write_text(folder / "figures" / f"{figure.name}.tex", _figure(figure, paper, "").source)
+            own.append(_figure(figure, paper, "figures/"))
+        floats += sorted(own, key=lambda each: not each.spans_page)
+    return write_text(folder / "report.tex", "\\clearpage\n".join(_batches(floats)))
+
+
+def _batches(floats: list[Float]) -> Iterator[str]:
+    """Each is of one width: with no text between them, LaTeX overfills pages that mix the two."""
+    for _, alike in groupby(floats, key=lambda each: each.spans_page):
+        sources = [each.source for each in alike]
+        for start in range(0, len(sources), MAX_WAITING):
+            yield "\n".join(sources[start : start + MAX_WAITING])
 
 
 def write_essentials(report: Report, folder: Path) -> None:
@@ -59,22 +73,22 @@ def write_essentials(report: Report, folder: Path) -> None:
             figure.save(folder)
 
 
-def _save(table: Table, folder: Path, paper: Paper) -> list[str]:
+def _save(table: Table, folder: Path, paper: Paper) -> list[Float]:
     """Writes its file, and returns the floats that the file holds."""
     template = _environment().get_template("table.tex.jinja")
     floats = [
-        template.render(part=part, table=part.table, number=number, fitting=fitting)
+        Float(template.render(part=part, number=number, fitting=fitting), part.spans_page)
         for number, part in enumerate(fitting.parts(table, paper), 1)
     ]
-    write_text(folder / f"{table.name}.tex", "\n".join(floats))
+    write_text(folder / f"{table.name}.tex", "\n".join(each.source for each in floats))
     return floats
 
 
-def _figure(figure: Figure, paper: Paper, folder: str) -> str:
+def _figure(figure: Figure, paper: Paper, folder: str) -> Float:
     """`folder` is the way to the picture from the file that this text goes into."""
     template = _environment().get_template("figure.tex.jinja")
     spans_page = figure.width > paper.column_width
-    return template.render(figure=figure, folder=folder, spans_page=spans_page)
+    return Float(template.render(figure=figure, folder=folder, spans_page=spans_page), spans_page)
 
 
 @cache
@@ -96,7 +110,8 @@ def escape(text: str) -> str:
 def _prose(text: str) -> str:
     """For captions and notes, where a name that is longer than a line must be able to break."""
     words = (re.findall(f".{{1,{MAX_WORD}}}", word) for word in fitting.settable(text).split())
-    return " ".join(r"\hspace{0pt}".join(map(escape, pieces)) for pieces in words)
+    prose = " ".join(r"\hspace{0pt}".join(map(escape, pieces)) for pieces in words)
+    return prose.replace(f"{_ESCAPES['†']} ", f"{_ESCAPES['†']}~")
 
 
 def _heading(lines: list[str], side: str) -> str:

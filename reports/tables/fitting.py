@@ -177,7 +177,7 @@ def _lines(text: str, width: float, indent: float = 0) -> list[str]:
 
 def _by_rows(part: Part, paper: Paper) -> list[Part]:
     table = part.table
-    room = paper.height - _frame_height(part, paper)
+    room = paper.height_beside(table.caption, part.width) - _frame_height(part)
     # What stays together: a short block, or else a row. Each is known by its block's place.
     units: list[tuple[int, list[Row]]] = []
     for place, block in enumerate(table.blocks):
@@ -205,14 +205,12 @@ def _height(part: Part, rows: list[Row]) -> float:
     )
 
 
-def _frame_height(part: Part, paper: Paper) -> float:
-    """Of all but the rows. The class sets the caption, in type of up to 12 points."""
+def _frame_height(part: Part) -> float:
+    """Of the headings, the notes and the rules around them."""
     table = part.table
-    room = paper.page_width if part.spans_page else paper.column_width
-    caption = 1 + len(_lines(f"Table 100: {table.caption} (continued)", room / 1.4))
     header = max(len(part.lines(heading, column)) for column, heading in enumerate(table.header))
     notes = len(_lines(" ".join(table.notes), part.width))
-    return 13 * caption + LINE_HEIGHT * (header + len(part.span_lines) + notes) + 5 * RULE_HEIGHT
+    return LINE_HEIGHT * (header + len(part.span_lines) + notes) + 5 * RULE_HEIGHT
 
 
 def _balanced(sizes: Sequence[float], number: int) -> list[list[int]]:

@@ -1,5 +1,6 @@
 """Reports go into a paper as they are."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -26,6 +27,8 @@ def test_twenty_methods_fit_in_publishers_classes(families, sessions, columns):
     source = Path("out/report/report.tex").read_text("utf-8")
     assert "resizebox" not in source
     assert ("{table*}" in source) == ("{figure*}" in source) == (columns == 2)
+    for batch in source.split(r"\clearpage"):
+        assert len(set(re.findall(r"begin{(?:table|figure)(\*?)}", batch))) == 1
     for name in (name for name, (_, count) in CLASSES.items() if count == columns):
         text = compile_latex(Path("out/report"), name)
         assert "Calibrated" in text
