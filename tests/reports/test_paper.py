@@ -51,7 +51,7 @@ def test_a_table_and_a_figure_are_found_wherever_the_report_is_put(tmp_path):
     name = "made-up-synthetic-accuracy"
     body = rf"\input{{some/results/tables/{name}}}\input{{some/results/figures/{name}}}"
     text = compile_latex(tmp_path / "paper", body=body)
-    assert "Top-1 accuracy (%)" in text
+    assert "Session" in text
     # In the figure's caption, and not in its picture too.
     assert text.count("Accuracy on made-up") == 1
 
