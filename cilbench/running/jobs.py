@@ -117,11 +117,9 @@ class Job:
         ids = _ids_digest(self.dataset)
         inputs = [data, ids, self.dataset.view(self.settings.view).digest]
         work = [self.settings.model_dump(), self.config_values, self.code, self.arithmetic]
-        name = self.identity
-        folder = f"runs/{name.dataset}-{name.method}-seed{name.seed}-{fingerprint([inputs, work])}"
         return Listing(
-            identity=name,
-            folder=folder,
+            identity=self.identity,
+            folder=self.identity.folder(fingerprint([inputs, work])),
             requested=self.requested,
             searched=self.searched,
             definitions=self.definitions,

@@ -16,7 +16,7 @@ from ..models.saved import MODEL, ModelCard, SavedModel, save_model
 from ..models.threshold import FEWEST_HELD_OUT, save_held_out, threshold_for
 from ..nn.counting import count_parameters
 from ..results.index import RECORD
-from ..results.records import Record, SessionRecord
+from ..results.records import Record, SessionRecord, stream_fields
 from ..training import SupervisedPlugin
 from ..training.benchmark import lone_experience
 from ..training.checkpoints import SESSIONS, EpochCheckpoints, clear_checkpoints
@@ -193,24 +193,15 @@ class _Runner:
         )
 
     def _record(self) -> Record:
-        job, stream, card = self.job, self.stream, self.job.dataset.card
-        compiler = self.strategy.compiler
+        job, compiler = self.job, self.strategy.compiler
         return Record(
+            **stream_fields(self.stream),
             title=job.method.title or job.identity.method,
             role=job.method.role,
             code=job.code,
             backbone_code=job.backbone_code,
-            fingerprint=card.fingerprint,
-            synthetic=card.synthetic,
             settings=job.settings.model_dump(mode="json"),
             config=job.config_values,
-            view=stream.view_name,
-            kind=stream.view.kind,
-            inputs=stream.view.digest,
-            shape=stream.shape,
-            order=stream.schedule.order,
-            periods=stream.schedule.periods,
-            families=stream.families,
             sessions=[SessionRecord(**session) for session in self.sessions],
             inference_ms=self.inference_ms,
             device=describe_device(self.strategy.device),
