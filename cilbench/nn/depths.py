@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Literal
 
 import torch
@@ -41,8 +42,8 @@ class Depths(Part):
 
     def forward(self, inputs: Tensor) -> Tensor:
         if self.which == "all":
-            depths = [_pooled(inputs, in_squares)]
-            depths += at_every_depth(self.backbone, inputs, in_squares)
+            pool = partial(pooled, grid=in_squares, count=VALUES_PER_DEPTH)
+            depths = [pool(inputs), *at_every_depth(self.backbone, inputs, pool)]
         else:
             depths = [self.backbone(inputs)]
         joined = torch.cat(depths, dim=1)
@@ -54,13 +55,15 @@ class Depths(Part):
         return torch.cat(units, dim=1) / math.sqrt(len(units))
 
 
-def at_every_depth(backbone: Backbone, inputs: Tensor, grid: Grid) -> list[Tensor]:
+def at_every_depth(
+    backbone: Backbone, inputs: Tensor, pool: Callable[[Tensor], Tensor]
+) -> list[Tensor]:
     """The pooled output of each layer named in the backbone's `depths`, and then its own."""
     layers, found = backbone.layers, []
     as_maps = getattr(layers, "as_maps", unchanged)
 
     def keep(layer: nn.Module, arguments: object, output: Tensor) -> None:
-        found.append(_pooled(as_maps(output), grid))
+        found.append(pool(as_maps(output)))
 
     with ExitStack() as hooks:
         for name in getattr(layers, "depths", ()):
@@ -79,9 +82,10 @@ def in_bands(cells: float) -> tuple[int, int]:
     return max(1, round(cells)), 1
 
 
-def _pooled(values: Tensor, grid: Grid) -> Tensor:
+def pooled(values: Tensor, grid: Grid, count: int) -> Tensor:
+    """A row for each sample. Maps are first averaged down to about `count` values."""
     if values.ndim == 4:
         _, channels, height, width = values.shape
-        rows, columns = grid(VALUES_PER_DEPTH / channels)
+        rows, columns = grid(count / channels)
         values = functional.adaptive_avg_pool2d(values, (min(rows, height), min(columns, width)))
     return values.flatten(1).float()

@@ -1,15 +1,20 @@
 """A backbone that is never trained, and turns each image into one row of features."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from ..config.settings import Pooling
 from ..data.decoding import as_one_channel
-from .depths import at_every_depth, in_bands, in_squares
+from ..data.samples import Samples
+from ..running.allocator import keeping_freed_memory
+from .depths import at_every_depth, in_bands, in_squares, pooled
 from .network import Backbone, device_of, in_eval_mode
 from .parts import Part
 
+VALUES_PER_DEPTH = 1024
 # The deeper maps of a smaller image are too coarse to say where anything is.
 SMALLEST_SIDE = 128
 # Of one batch. A CPU is fastest while a batch's maps fit in its cache.
@@ -47,10 +52,11 @@ class FrozenBackbone(Part):
         an image's features then have the same bits, whichever images are read with it.
         """
         size, device, rows = self.batch_size, device_of(self), []
-        with in_eval_mode(self):
-            for batch in images.split(size):
-                filled = functional.pad(batch, (0, 0, 0, 0, 0, size - len(batch)))
-                rows.append(self(as_one_channel(filled.to(device)))[: len(batch)])
+        samples = Samples.of(images, torch.zeros(len(images)), as_one_channel)
+        with in_eval_mode(self), keeping_freed_memory(samples, device):
+            for positions in torch.arange(len(images)).split(size):
+                filled = functional.pad(positions, (0, size - len(positions)))
+                rows.append(self(samples[filled].inputs(device))[: len(positions)])
         return torch.cat(rows).cpu()
 
     def forward(self, images: Tensor) -> Tensor:
@@ -60,4 +66,6 @@ class FrozenBackbone(Part):
 
     def _depths(self, images: Tensor) -> list[Tensor]:
         grid = in_bands if self.pooling == "bands" else in_squares
-        return at_every_depth(self.backbone, images, grid)
+        return at_every_depth(
+            self.backbone, images, partial(pooled, grid=grid, count=VALUES_PER_DEPTH)
+        )

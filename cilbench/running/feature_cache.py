@@ -27,7 +27,7 @@ from .storage import clear_partial_files, fingerprint, sync, write_text
 
 FEATURES, UNFINISHED, PROGRESS = "features.npy", "unfinished.npy", "progress.json"
 SECONDS_BETWEEN_SAVES = 5
-BATCHES_PER_BLOCK = 4
+BATCHES_PER_BLOCK = 16
 
 
 class _Progress(Config):

@@ -84,7 +84,7 @@ def test_features_are_bands_of_each_depth_and_then_the_output(stripes, frozen):
     with torch.no_grad():
         last, maps = model.forward_intermediates(inputs)
     pool = torch.nn.functional.adaptive_avg_pool2d
-    bands = [min(round(512 / each.shape[1]), each.shape[2]) for each in maps[:-1]]
+    bands = [min(round(1024 / each.shape[1]), each.shape[2]) for each in maps[:-1]]
     expected = [pool(each, (rows, 1)).flatten(1) for each, rows in zip(maps, bands, strict=False)]
     expected = torch.cat([*expected, last.mean(dim=(2, 3))], dim=1)
     torch.testing.assert_close(torch.tensor(features.array()[:3]), expected, atol=1e-4, rtol=1e-4)
@@ -102,7 +102,8 @@ def test_a_samples_features_do_not_depend_on_those_read_with_it(name, precision)
 
 @pytest.mark.parametrize("damage", [b"", b"half a row", "lost"])
 def test_a_stopped_reading_resumes_to_the_same_bytes(stripes, frozen, read, monkeypatch, damage):
-    monkeypatch.setattr("cilbench.nn.frozen.PIXELS_ON_A_CPU", 2 * 128**2)
+    monkeypatch.setattr("cilbench.nn.frozen.PIXELS_ON_A_CPU", 8 * 128**2)
+    monkeypatch.setattr(feature_cache, "BATCHES_PER_BLOCK", 1)
     monkeypatch.setattr(feature_cache, "SECONDS_BETWEEN_SAVES", 0)
     features = features_of(stripes, frozen)
     features.ensure_complete(CPU)
