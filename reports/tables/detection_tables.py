@@ -48,10 +48,12 @@ def comparison(detection: Detection) -> Table:
     notes = [
         "Means over the folds, with 95% intervals, which are on the narrow side since folds share "
         "training rows.",
-        f"Equal rows with opposite labels cap the accuracy at {record.ceiling:.2f}% on the "
-        f"{record.rows:,} rows used, "
-        f"and at {record.ceiling_of_table:.2f}% on the whole table.",
     ]
+    if min(record.ceiling, record.ceiling_of_table) < 100:
+        notes.append(
+            f"Equal rows with opposite labels cap the accuracy at {record.ceiling:.2f}% on the "
+            f"{record.rows:,} rows used, and at {record.ceiling_of_table:.2f}% on the whole table."
+        )
     printed = []
     if (record.rows_of_table, record.columns) == DREBIN_SHAPE and DREBIN_COLUMNS & {
         *record.features
