@@ -22,6 +22,8 @@ MAX_LINES_IN_PANEL = 8
 MAX_IN_FIGURE = 24
 MAX_MARKERS_ON_LINE = 12
 MIN_PANEL_WIDTH = 160
+# In percentage points: how far past the means an interval may always stretch an axis.
+MIN_REACH = 3
 # In points: the plot itself, the room beside it for the y axis, and the name of the x axis.
 PLOT_HEIGHT = 125
 Y_AXIS_WIDTH = 34
@@ -45,13 +47,6 @@ class Series:
     def margins(self) -> NDArray[np.float64]:
         return np.array([statistics.margin(seeds) for seeds in self.by_seed])
 
-    @property
-    def extent(self) -> NDArray[np.float64]:
-        """Its means, and its intervals as far as a percentage can go."""
-        least = -100 if (self.means < 0).any() else 0
-        ends = np.concatenate([self.means - self.margins, self.means + self.margins])
-        return np.concatenate([self.means, ends.clip(least, 100)])
-
 
 def line_charts(
     name: str,
@@ -64,7 +59,9 @@ def line_charts(
 ) -> list[Figure]:
     """A few lines make a plot in one column. More are shared among panels with one y axis."""
     series = [each for each in series if np.isfinite(each.means).any()]
-    scale = _scale(series, [each.extent for each in series])
+    if not series:
+        return []
+    scale = _y_scale(series)
     caption = _explained(caption, "Bands", series, [scale])
 
     def figure(members: Sequence[Series]) -> Figure:
@@ -85,7 +82,7 @@ def line_charts(
             grid = canvas.subplots(len(heights), across, sharey=True, squeeze=False)
             for axes, panel, legend in zip(grid.flat, panels, legends, strict=True):
                 for place, each in enumerate(panel):
-                    _draw_line(axes, each, place)
+                    _draw_line(axes, each, place, len(panel))
                 scale.apply(axes, "y")
                 ticks.apply(axes)
                 axes.set(xlabel=axis_names[0], xlim=(-0.3, len(places) - 0.7))
@@ -111,7 +108,8 @@ def _panels(series: Sequence[Series], across: int) -> list[Sequence[Series]]:
     return [[*members, *references] for members in divided(others, count)]
 
 
-def _draw_line(axes: Axes, series: Series, place: int) -> None:
+def _draw_line(axes: Axes, series: Series, place: int, count: int) -> None:
+    """The more lines, the paler their bands, so that all of them together hide nothing."""
     means, margins, key = series.means, series.margins, series.key
     places = np.arange(len(means))
     step = math.ceil(len(means) / MAX_MARKERS_ON_LINE)
@@ -120,7 +118,8 @@ def _draw_line(axes: Axes, series: Series, place: int) -> None:
         line.set(linewidth=1.4, zorder=3)
     if np.isfinite(margins).any():
         band = means - margins, means + margins
-        axes.fill_between(places, *band, color=key.look.colour, alpha=0.13, lw=0, gid=key.gid)
+        alpha = min(0.15, 0.45 / count)
+        axes.fill_between(places, *band, color=key.look.colour, alpha=alpha, lw=0, gid=key.gid)
 
 
 def scatter_charts(
@@ -137,10 +136,15 @@ def scatter_charts(
         for x, each in points
         if np.isfinite([x, *each.means]).all() and (x > 0 or not x_is_amount)
     ]
+    if not points:
+        return []
     series = [each for _, each in points]
-    scales: dict[Literal["x", "y"], Scale] = {"y": _scale(series, [each.extent for each in series])}
+    scales: dict[Literal["x", "y"], Scale] = {"y": _y_scale(series)}
     if not x_is_amount:
-        scales["x"] = _scale(series, [np.array([x]) for x, _ in points])
+        scales["x"] = Scale.of(
+            [x for x, each in points if not each.is_bound],
+            [x for x, each in points if each.is_bound],
+        )
     caption = _explained(caption, "Bars", series, [*scales.values()])
 
     def figure(members: Sequence[tuple[float, Series]]) -> Figure:
@@ -172,12 +176,17 @@ def _draw_point(axes: Axes, x: float, series: Series) -> None:
         point.set(markersize=6.5, zorder=4)
 
 
-def _scale(series: Sequence[Series], values: Sequence[NDArray[np.float64]]) -> Scale:
-    methods: list[float] = []
-    bounds: list[float] = []
-    for each, own in zip(series, values, strict=True):
-        (bounds if each.is_bound else methods).extend(own)
-    return Scale.of(methods, bounds)
+def _y_scale(series: Sequence[Series]) -> Scale:
+    """Intervals widen it only so far, since those of two seeds would flatten every line."""
+    methods = [each for each in series if not each.is_bound] or series
+    bounds = [mean for each in series if each.is_bound for mean in each.means]
+    means = np.concatenate([each.means for each in methods])
+    margins = np.concatenate([each.margins for each in methods])
+    low, high = np.nanmin(means), np.nanmax(means)
+    reach = max((high - low) / 2, MIN_REACH)
+    ends = np.concatenate([means - margins, means + margins])
+    ends = ends.clip(low - reach if low < 0 else max(low - reach, 0), min(high + reach, 100))
+    return Scale.of([*means, *ends], bounds)
 
 
 def _explained(caption: str, intervals: str, series: Sequence[Series], scales: list[Scale]) -> str:

@@ -100,7 +100,9 @@ def _variants(look: Look, number: int) -> list[Look]:
     """Hollow and in other colours, with the method's own marker for as long as they last."""
     markers = dict.fromkeys(look.marker + MARKERS)
     dashes = DASHES[(DASHES.index(look.dashes) + number) % len(DASHES)]
-    return [Look(colour, marker, dashes, True) for marker in markers for colour in VARIANT_COLOURS]
+    first = (zlib.crc32(look.colour.encode()) + number) % len(VARIANT_COLOURS)
+    colours = VARIANT_COLOURS[first:] + VARIANT_COLOURS[:first]
+    return [Look(colour, marker, dashes, True) for marker in markers for colour in colours]
 
 
 def _first_free(looks: list[Look], start: int, taken: Collection[Look]) -> Look:

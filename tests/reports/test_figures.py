@@ -114,6 +114,13 @@ def test_a_collapsed_bound_is_shown_but_leaves_the_others_most_of_the_axis(name)
     assert "compressed" not in figures_of("out", methods=["replay", "icarl"])[name].caption
 
 
+def test_the_wide_intervals_of_two_seeds_do_not_flatten_the_lines():
+    save_methods("out", {"replay": 0.7, "icarl": 0.9})
+    save_methods("out", {"replay": 0.8, "icarl": 0.9}, seed=1)
+    bottom, top = drawn(figures_of("out")["accuracy"]).axes[0].get_ylim()
+    assert 60 < bottom < 74 < 91 < top
+
+
 @pytest.mark.parametrize(
     ("methods", "bounds"), [([], []), ([], [3, 90]), ([100, 100], [0]), ([0, 0], [95]), ([5], [5])]
 )
