@@ -41,7 +41,8 @@ class FrozenStream(Stream):
         if self.settings.scaling != "auto":
             return Scaling.fit(self._base_blocks, self.settings.scaling)
         count, widths = len(self.base_rows), self.features.widths
-        mean: Any = sum(block.sum(axis=0, dtype=np.float64) for block in self._base_blocks()) / count
+        total: Any = sum(block.sum(axis=0, dtype=np.float64) for block in self._base_blocks())
+        mean = total / count
         squares = sum(np.square(block - mean).sum(axis=0) for block in self._base_blocks())
         variances = np.split(squares / count, np.cumsum(widths)[:-1])
         deviation = np.repeat([np.sqrt(depth.mean()) or 1.0 for depth in variances], widths)

@@ -23,7 +23,7 @@ from ..training.metering import Metering
 from ..training.strategy import Strategy
 from .budget import Budget
 from .new_labels import families_of
-from .new_samples import NewFileSettings, NewSampleReader, joined
+from .new_samples import NewFileSettings, NewSampleReader, joined, read_by
 from .saved import ModelCard, SavedModel, save_model
 from .threshold import held_out_path, load_held_out, save_held_out, threshold_for
 
@@ -68,8 +68,9 @@ def learn_families(
         method.check_takes_known_families()
     method.check_memory(settings, len(families))
     chosen, frozen = choose_devices(device)[0], saved.frozen_backbone()
-    reader = NewSampleReader(card, reading, frozen.to(chosen) if frozen else None, families)
+    reader = NewSampleReader(card, reading, families)
     samples = _labelled_samples(reader, files, wanted)
+    samples = read_by(frozen.to(chosen) if frozen else None, samples)
 
     budget = Budget(settings, frozen)
     workload = method.workload(config, settings, [settings.memory, len(samples)])

@@ -37,7 +37,6 @@ class NewFileSettings(TableSettings):
 class NewSampleReader:
     card: ModelCard
     settings: NewFileSettings
-    frozen: FrozenBackbone | None
     families: Sequence[str] = ()
 
     def read(self, path: Path) -> tuple[list[str], Samples, list[str]]:
@@ -45,13 +44,11 @@ class NewSampleReader:
         encoding, batches = self.card.encoding, list(self._batches(path))
         ids = [name for batch in batches for name in batch.ids]
         families = [name for b in batches for name in b.families or [""] * len(b.ids)]
-        arrays = [batch.inputs for batch in batches] or [np.zeros((0, *encoding.shape), np.uint8)]
+        none = np.zeros((0, *(encoding.image_shape or encoding.shape)), np.uint8)
+        arrays = [batch.inputs for batch in batches] or [none]
         if batches and encoding.image_shape:
             arrays = [resize(images, encoding.image_shape[0]) for images in arrays]
         array = torch.from_numpy(np.concatenate(arrays))
-        if self.frozen and len(array):
-            with working_on(device_of(self.frozen)):
-                array = self.frozen.read(array)
         if array.dtype == torch.float64:
             array = array.float()
         labels = torch.zeros(len(ids), dtype=torch.long)
@@ -140,6 +137,14 @@ class NewSampleReader:
                 "encode otherwise. Use it as it was, or build and train again."
             )
         return reference
+
+
+def read_by(frozen: FrozenBackbone | None, samples: Samples) -> Samples:
+    """The samples with features in place of their images, if the model has a frozen backbone."""
+    if frozen is None:
+        return samples
+    with working_on(device_of(frozen)):
+        return Samples.of(frozen.read(samples.raw()), samples.labels, samples.decode)
 
 
 def joined(parts: Sequence[Samples]) -> Samples:

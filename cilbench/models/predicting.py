@@ -13,7 +13,7 @@ from ..errors import CilbenchError
 from ..nn.network import scores_and_confidence
 from ..running.devices import working_on
 from ..running.progress import log
-from .new_samples import NewFileSettings, NewSampleReader
+from .new_samples import NewFileSettings, NewSampleReader, read_by
 from .saved import SavedModel
 
 
@@ -24,8 +24,9 @@ def predict_files(
         raise CilbenchError("--top must be at least 1.")
     settings = merging.validate(NewFileSettings, merging.flatten(overrides))
     saved = SavedModel.open(path, settings.backbone)
-    card, model = saved.card, saved.network(method)
-    names, samples = NewSampleReader(card, settings, saved.frozen_backbone()).read_all(files)
+    card, model, frozen = saved.card, saved.network(method), saved.frozen_backbone()
+    names, samples = NewSampleReader(card, settings).read_all(files)
+    samples = read_by(frozen, samples)
     with working_on(torch.device("cpu")):
         outputs, confidence = scores_and_confidence(model, samples)
     scores, labels = outputs.sort(dim=1, descending=True, stable=True)

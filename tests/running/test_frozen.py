@@ -1,5 +1,6 @@
 """The frozen protocol, on a tiny backbone with made-up weights."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +19,10 @@ from cilbench.nn.parts import bytes_in
 from cilbench.nn.precision import has_bf16
 from cilbench.running import cache, feature_cache
 from cilbench.running.execution import Execution
+from cilbench.running.runner import train_base_model
 from cilbench.running.setups import Setup
 from support.pretrained import build_stripes, striped_images, timm_model, weight_file
+from support.simulated_gpu import simulated_gpu
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -165,8 +168,6 @@ def test_features_outlive_a_prune_during_a_run_and_are_read_again_after_one(
 
 def test_a_task_reads_the_samples_itself_where_no_command_has(stripes, frozen):
     """As on a cluster, where the command that submits the tasks computes nothing."""
-    from cilbench.running.runner import train_base_model
-
     [job] = Setup.of(stripes, "frozen", frozen["settings"]).jobs(["simplecil"], Execution("cpu"))
     train_base_model(job, None, CPU, None)
     assert job.features.is_complete
@@ -251,6 +252,23 @@ def test_a_plugins_backbone_may_be_frozen(stripes, frozen):
     )
     cilbench.run("simplecil", stripes, out="out", **changed(frozen, backbone="own.py"))
     assert len(cilbench.predict("out", "stripes.npz", top=1, settings={"backbone": "own.py"})) == 48
+
+
+def test_tuning_and_studies_read_each_sample_once(stripes, frozen, read):
+    trials = cilbench.tune("ridgemal", stripes, trials=2, out="tuning", **frozen)
+    Path("study.yaml").write_text("methods: [ridgemal]\ngrid:\n  scaling: [auto, zscore]\n")
+    cilbench.ablate("study.yaml", datasets=stripes, out="study", **frozen)
+    assert (len(trials), len(cilbench.load_runs(["study"])), sum(read)) == (2, 2, 48)
+
+
+def test_features_are_read_on_a_gpu_and_kept_apart_from_the_cpus(stripes, frozen):
+    cilbench.run("simplecil", stripes, out="cpu", **changed(frozen, precision="fp32"))
+    with nullcontext() if torch.cuda.is_available() else simulated_gpu():
+        options = changed(frozen, plan="2+1", precision="fp32") | {"device": "cuda"}
+        cilbench.run("simplecil", stripes, out="gpu", **options)
+        grown = cilbench.learn("gpu", "fam3", "stripes.npz", device="cuda")
+    assert len(cached_features()) == 2
+    assert cilbench.predict(grown, "stripes.npz", top=4)["family"].nunique() == 4
 
 
 def test_what_cannot_be_frozen_is_refused(toy, stripes, frozen):
