@@ -41,7 +41,7 @@ def test_every_model_and_ablation_runs_and_is_reported(cli, tmp_path):
     classes = (tmp_path / "out" / "apps-distinct-classes.tex").read_text()
     assert all(f"{epochs} & Malware" in classes for epochs in (2, 4, "final"))
     code, out, _ = cli("detect", "apps.csv", "--model", "knn", "--out", "out")
-    assert (code, "cap the accuracy at 100.00%" in out) == (0, True)
+    assert (code, "cap the accuracy" in out) == (0, False)
     assert len(Report.of(["out"]).detections) == 2
     cilbench.report("out", "latex")
     compile_latex(tmp_path / "out" / "report")
