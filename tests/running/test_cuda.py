@@ -88,3 +88,26 @@ def test_a_method_that_mixes_devices_fails(toy, quickly):
     method.write_text(method.read_text() + f"        {mistake}\n")
     with pytest.raises(CilbenchError, match="two devices"):
         cilbench.run(method, toy, settings=quickly)
+
+
+@pytest.mark.parametrize("autotune", [False, True])
+def test_cudnn_chooses_by_timing_only_when_it_is_asked_to(autotune, toy, quickly):
+    strategy = cilbench.strategy("finetune", toy, settings=quickly | {"autotune": autotune})
+    cudnn, seen = torch.backends.cudnn, set()
+    strategy.model.backbone.register_forward_hook(
+        lambda *_: seen.add((cudnn.benchmark, cudnn.deterministic))
+    )
+    strategy.train(cilbench.benchmark(toy).train_stream)
+    assert seen == {(autotune, not autotune)}
+    with pytest.raises(CilbenchError, match="autotune would have no effect"):
+        cilbench.run("finetune", toy, settings={"autotune": True}, device="cpu")
+
+
+def test_inference_fills_the_gpu_and_keeps_the_samples_order(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (0, 10 * 64 * 1024))
+    samples = cilbench.Samples.of(torch.randn(705, 64), torch.zeros(705))
+    layer, sizes = torch.nn.Linear(64, 2), []
+    expected = layer(samples.inputs()).detach()
+    layer.to(GPU).register_forward_hook(lambda _, inputs, __: sizes.append(len(inputs[0])))
+    torch.testing.assert_close(cilbench.infer(layer, samples), expected)
+    assert sizes == [10] * 70 + [5]

@@ -170,3 +170,13 @@ def test_doctor_compares_a_gpu_with_the_cpu(fault, fp32, bf16, monkeypatch):
     assert findings.loc["cuda:0", "detail"] == NAME
     checks = findings.loc[["cpu fp32", "cuda:0 fp32", "cuda:0 bf16"], "status"]
     assert checks.tolist() == ["ok", fp32, bf16]
+
+
+def test_an_apple_gpu_is_used_only_when_it_is_named_and_there(monkeypatch, caplog):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    with pytest.raises(CilbenchError, match="no Apple GPU"):
+        choose_devices("mps")
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    assert choose_devices(None) == [CPU]
+    assert choose_devices("MPS") == [torch.device("mps", 0)]
+    assert "not been tried" in caplog.text
