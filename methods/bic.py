@@ -20,8 +20,7 @@ from cilbench import (
     frozen_copy,
     infer,
 )
-
-from .wa import weighted_distillation
+from cilbench.methods.wa import weighted_distillation
 
 
 class BiCConfig(Recipe):

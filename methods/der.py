@@ -9,8 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from cilbench import Batch, Branches, LinearHead, Range, Recipe, Rehearsal, Samples, Stage, Steps
-
-from .wa import align
+from cilbench.methods.wa import align
 
 
 class DERConfig(Recipe):

@@ -3,8 +3,7 @@
 from torch import nn
 
 from cilbench import Backbone, LastBlocks, Samples, Stage
-
-from .der import DER
+from cilbench.methods.der import DER
 
 
 class Memo(DER):

@@ -15,8 +15,7 @@ from cilbench import (
     affordable_width,
     infer,
 )
-
-from .acil import fit_head
+from cilbench.methods.acil import fit_head
 
 # The time that choosing a ridge takes grows with the cube of this number of samples.
 CHOSEN_ON = 4000

@@ -20,8 +20,7 @@ from cilbench import (
     infer,
     updated_sizes,
 )
-
-from .acil import fit_head
+from cilbench.methods.acil import fit_head
 
 # However large the others are, a family of this size is fitted well and needs little boost.
 AMPLE_SIZE = 200

@@ -1,8 +1,11 @@
 """A method's or detector's setting that would be ignored or capped is an error."""
 
+import inspect
+import shutil
+
 import pytest
 
-from cilbench import CilbenchError
+from cilbench import CilbenchError, registry
 from cilbench.config.merging import validate
 from cilbench.methods.bic import BiCConfig
 from cilbench.methods.detectors.imdp_hdl import ImdpHdlConfig, WithoutSelection
@@ -31,3 +34,11 @@ def test_it_is_refused(config, settings, reason):
 def test_defaults_that_go_unused_survive_saving(config, settings):
     chosen = validate(config, settings)
     assert validate(config, chosen.model_dump(mode="json")) == chosen
+
+
+@pytest.mark.parametrize("name", registry.names("method"))
+def test_a_copy_of_a_methods_file_is_a_method_with_the_same_settings(name):
+    original = registry.load("method", name)
+    copy = registry.load("method", shutil.copy(inspect.getfile(original), f"my_{name}.py"))
+    assert copy is not original
+    assert copy.config_class()().model_dump() == original.config_class()().model_dump()
