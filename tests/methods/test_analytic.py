@@ -62,9 +62,9 @@ def test_ridgemal_recovers_what_the_last_layer_has_dropped(depths, recovers, toy
 
 
 def test_no_depth_outweighs_another_whatever_its_scale_and_offset(toy, quickly):
-    benchmark, scores = cilbench.benchmark(toy), []
+    benchmark, scores, settings = cilbench.benchmark(toy), [], quickly | {"precision": "fp32"}
     for factor, offset in ((1, 0), (100, 50)):
-        strategy = cilbench.strategy("ridgemal", toy, settings=quickly, device="cpu")
+        strategy = cilbench.strategy("ridgemal", toy, settings=settings, device="cpu")
         layers = strategy.model.backbone.layers
         layers.register_forward_hook(lambda _, __, output, a=factor, b=offset: a * output + b)
         strategy.train(benchmark.train_stream)

@@ -45,7 +45,7 @@ def brought(request):
 @pytest.fixture
 def third_session(toy, quickly, sessions):
     def train(method, brought=(5,), **settings):
-        plugin = Steps()
+        plugin, settings = Steps(), settings | {"precision": "fp32"}
         strategy = cilbench.strategy(
             method, toy, settings=quickly | settings, device="cpu", plugins=[plugin]
         )
