@@ -87,3 +87,10 @@ def test_a_saved_model_keeps_its_precision_where_the_machine_has_it(toy, quickly
     in_fp32 = cilbench.predict("out", "new.csv", top=1)
     assert 0 < (in_bf16["score"] - in_fp32["score"]).abs().max() < 0.02 * in_fp32["score"].max()
     pd.testing.assert_series_equal(in_bf16["family"], in_fp32["family"])
+
+
+def test_a_backbone_that_fails_in_bf16_is_told_the_remedy(cpu_has_bf16):
+    backbone = Backbone("mlp", (4,), "bf16")
+    backbone.layers.register_forward_hook(lambda _, __, out: torch.tensor(out.detach().numpy()))
+    with pytest.raises(CilbenchError, match="precision=fp32"):
+        backbone(torch.zeros(2, 4))
