@@ -22,7 +22,7 @@ from .studies import load_studies
 from .tasks import Task
 
 MAX_JOBS = 100_000
-TRY_QUICK = "For a first look on a CPU, stop it and add --protocol quick."
+TRY_QUICK = "For a first look on a CPU, stop it and add --protocol frozen or --protocol quick."
 
 
 class Sweep:
