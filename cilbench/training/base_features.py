@@ -28,8 +28,8 @@ class BaseFeatures:
     `seconds_spared` is how much longer the answers would have taken without the cache.
     """
 
-    def __init__(self, stream: Stream, backbone: Backbone, folder: Path) -> None:
-        self.stream, self.backbone, self.entry = stream, backbone, Entry(folder)
+    def __init__(self, stream: Stream, backbone: Backbone, entry: Entry, about: str) -> None:
+        self.stream, self.backbone, self.entry, self.about = stream, backbone, entry, about
         self.blocks: list[Samples] = []
         self.block_of = torch.full([len(stream.dataset.samples)], NO_BLOCK)
         self.place_of = torch.zeros_like(self.block_of)
@@ -95,7 +95,7 @@ class BaseFeatures:
 
     def _compute(self, number: int, module: nn.Module) -> None:
         # A backbone that draws random numbers must leave the same ones, cached or not.
-        with self.entry.writing(self.entry.note()["about"]), torch.random.fork_rng(devices=[]):
+        with self.entry.writing(self.about), torch.random.fork_rng(devices=[]):
             if not self._paths[number].exists():
                 began = perf_counter()
                 features = infer_anew(module, self.blocks[number])

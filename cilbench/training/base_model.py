@@ -78,6 +78,15 @@ class BaseNetwork:
         return sum(self.stream.training_sizes[: self.sessions]) * self.stream.settings.base.epochs
 
     @property
+    def about(self) -> str:
+        """What `cilbench cache` says of it."""
+        settings = self.stream.settings
+        return (
+            f"base model: {self.stream.dataset.card.name}, {settings.backbone}, "
+            f"{self.families} families, seed {settings.seed}"
+        )
+
+    @property
     def seconds(self) -> float:
         """How long its training took, whenever that was."""
         with safe_open(self.path, "pt") as file:
@@ -86,12 +95,7 @@ class BaseNetwork:
     def ensure_trained(
         self, device: torch.device, plugins: Sequence[SupervisedPlugin] = ()
     ) -> None:
-        settings = self.stream.settings
-        about = (
-            f"base model: {self.stream.dataset.card.name}, {settings.backbone}, "
-            f"{self.families} families, seed {settings.seed}"
-        )
-        with Entry(self.path.parent).writing(about) as folder:
+        with Entry(self.path.parent).writing(self.about) as folder:
             if not self.path.exists():
                 began = perf_counter()
                 sessions = self.stream.sessions[: self.sessions]
@@ -119,7 +123,8 @@ class BaseNetwork:
 
     @cached_property
     def features(self) -> BaseFeatures:
-        return BaseFeatures(self.stream, cast(Backbone, self._trained.backbone), self.path.parent)
+        backbone = cast(Backbone, self._trained.backbone)
+        return BaseFeatures(self.stream, backbone, Entry(self.path.parent), self.about)
 
     def load(self) -> Network:
         """A copy of its own for the caller."""

@@ -21,7 +21,6 @@ class StageTraining:
     """`name` is the same whenever a run reaches this stage, and names its checkpoint."""
 
     def __init__(self, name: str, stage: Stage, model: Network, batches: Batches) -> None:
-        self.compiler: Compiler | None = None
         self.name, self.stage, self.model = name, stage, model
         self.batches, self.device = batches, batches.device
         self.modules = nn.ModuleDict({"model": model, "extra": nn.ParameterList(stage.modules)})
@@ -40,6 +39,7 @@ class StageTraining:
         self._untrained = UntrainedWeights(self.optimizer)
         # The stage's first two steps are checked, and then the first of each epoch.
         self._steps_to_check = 1
+        self.compiler: Compiler | None = None
         self._has_stepped, self._backward_passes = False, 0
 
     @property
