@@ -80,6 +80,20 @@ def test_a_resnet_step():
     check("resnet", "RESULTS_VERSION", final_scores("images", settings, "finetune"), 1e-2)
 
 
+def test_frozen_features():
+    pixels = np.random.default_rng(0).integers(0, 256, (45, 48, 48), np.uint8)
+    np.savez("images.npz", x=pixels, y=np.repeat(range(3), 15))
+    cilbench.build("images", "images.npz", settings={"plan": "2+1", "order": "name"})
+    # Its weights come from a fixed seed, so nothing is downloaded.
+    Path("drawn.py").write_text(
+        "from cilbench.nn import resnet\n\ndef backbone(shape): return resnet.resnet18(shape)"
+    )
+    settings = {"backbone": "drawn.py", "precision": "fp32"}
+    stream = cilbench.benchmark("images", protocol="frozen", settings=settings).stream
+    features = stream.sessions[-1].test[:1].inputs().flatten()
+    check("frozen", "RESULTS_VERSION", {"features": rounded(features[::64])}, 1e-2)
+
+
 def test_detectors():
     apps().to_csv("apps.csv", index=False)
     names = ["dnn", "gru", "imdp-hdl"]
