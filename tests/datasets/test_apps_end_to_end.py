@@ -81,7 +81,8 @@ def test_a_model_of_ready_made_images_takes_apks_only_when_told_how(tmp_path, co
     model = train("mine")
     with pytest.raises(CilbenchError, match="--set view=bytes"):
         predicted(model, corpus)
-    assert predicted(model, corpus, view="bytes") == sorted("abc" * 10)
+    of_apps = cilbench.predict(model, corpus, settings={"view": "bytes"})
+    assert of_apps["score"].equals(cilbench.predict(model, tmp_path / "images")["score"])
 
 
 def test_learning_from_a_folder_of_mixed_families(tmp_path, corpus):

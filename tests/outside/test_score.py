@@ -92,9 +92,11 @@ def test_it_stands_in_every_table_of_its_stream_and_in_no_other(toy, quickly):
     cilbench.run("simplecil", toy, settings=quickly, out="out")
     cilbench.run("finetune", toy, settings=quickly, protocol="quick", out="out")
     cilbench.run("replay", toy, settings=quickly | {"shots": 3}, out="out")
-    tables = {labels[0]: labels[1:] for labels in labels_in_tables()}
-    assert sorted(tables.values()) == [[], ["Mine (outside)"], ["Mine (outside)"]]
-    assert tables["Replay (epochs=2)"] == []
+    assert sorted(map(sorted, labels_in_tables())) == [
+        ["Fine-tuning (epochs=2)", "Mine (outside)"],
+        ["Mine (outside)", "SimpleCIL"],
+        ["Replay (epochs=2)"],
+    ]
     assert len(pd.read_csv("out/summary.csv")) == 4
     score(true_answers(toy), toy, "Other")
     assert Report.of(["out"]).left_out == 0

@@ -164,10 +164,15 @@ def files_limited_to(size):
 
 
 def test_a_full_disk_is_named_and_leaves_nothing_that_is_trusted(toy, quickly, tmp_path):
-    for unwritten in ("weights.safetensors", "model.safetensors"):
-        with files_limited_to(100_000), pytest.raises(CilbenchError, match=f"large.*{unwritten}"):
+    def fails_to_write(name):
+        with files_limited_to(100_000), pytest.raises(CilbenchError, match=f"large.*{name}"):
             cilbench.run("replay", toy, settings=quickly, out="out")
-        cilbench.strategy("replay", toy, settings=quickly)
+
+    fails_to_write("weights.safetensors")
+    cilbench.strategy("replay", toy, settings=quickly)
+    fails_to_write("features-")
+    cilbench.run("simplecil", toy, settings=quickly, out="other")
+    fails_to_write("model.safetensors")
     assert not list(tmp_path.rglob("*.partial"))
     cilbench.run("replay", toy, settings=quickly, out="out")
     cache.prune(0)
