@@ -4,6 +4,7 @@ What is compiled is a function of the layers, not the layers themselves. So one 
 every copy of a backbone and every batch size, whichever session or method it belongs to.
 """
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -96,4 +97,8 @@ def _forward(layers: nn.Module, inputs: Tensor) -> Tensor:
 
 @cache
 def _compiled_forward() -> Forward:
+    # Torch warns of a CUDA toolkit without a GPU, even when it compiles for the CPU.
+    logging.getLogger("torch.utils.cpp_extension").addFilter(
+        lambda record: "No CUDA runtime" not in record.getMessage()
+    )
     return torch.compile(_forward, dynamic=False, options={"deterministic": True})
