@@ -86,9 +86,8 @@ def main() -> None:
     print(f"one bare pass: {bare:.0f} s")
     compare = [sys.executable, "-m", "cilbench", "compare", "--all", "--dataset", "synthetic"]
     compare += ["--protocol", "frozen", "--device", "cpu", "--set", f"backbone={options.backbone}"]
-    for label, more in [("compare --all", []), ("another seed", ["--set", "seed=1"])]:
-        seconds, peak = watch([*compare, *more], str(scratch.HOME))
-        print(f"{label}: {seconds:.0f} s, {seconds / bare:.2f}x the pass, {peak / 1e9:.2f} GB")
+    seconds, peak = watch(compare, str(scratch.HOME))
+    print(f"compare --all: {seconds:.0f} s, {seconds / bare:.2f}x the pass, {peak / 1e9:.2f} GB")
 
 
 if __name__ == "__main__":
