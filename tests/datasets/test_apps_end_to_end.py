@@ -78,11 +78,11 @@ def test_a_model_of_ready_made_images_takes_apks_only_when_told_how(tmp_path, co
         out.parent.mkdir(parents=True, exist_ok=True)
         cilbench.image(path).save(out)
     build("mine", tmp_path / "images")
-    model = train("mine")
+    # Its features are nearly parallel, and bf16 would decide between them.
+    model = train("mine", precision="fp32")
     with pytest.raises(CilbenchError, match="--set view=bytes"):
         predicted(model, corpus)
-    of_apps = cilbench.predict(model, corpus, settings={"view": "bytes"})
-    assert of_apps["score"].equals(cilbench.predict(model, tmp_path / "images")["score"])
+    assert predicted(model, corpus, view="bytes") == sorted("abc" * 10)
 
 
 def test_learning_from_a_folder_of_mixed_families(tmp_path, corpus):
