@@ -25,6 +25,7 @@ from ..running.devices import working_on
 from .batches import Batches
 from .benchmark import Experience, as_session, avalanche_dataset
 from .checkpoints import EpochCheckpoints
+from .optimizers import take_step
 from .stage import Stage
 from .stage_training import StageTraining
 from .stock_plugins import Past, StockPlugins
@@ -175,7 +176,7 @@ class Loop(SupervisedTemplate):
     def optimizer_step(self) -> None:
         if longest := self._training.stage.recipe.clip_norm:
             nn.utils.clip_grad_norm_(self.optimizer.param_groups[0]["params"], longest)
-        super().optimizer_step()
+        take_step(self.optimizer)
 
     def _train_cleanup(self) -> None:
         """Forget the session's data, teacher and momentum."""

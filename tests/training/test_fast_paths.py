@@ -8,11 +8,12 @@ import torchvision
 from avalanche.core import SupervisedPlugin
 
 import cilbench
-from cilbench import Samples, infer
+from cilbench import Recipe, Samples, infer
 from cilbench.data.decoding import as_one_channel
 from cilbench.nn.resnet import PaddingFreeConv, skip_padding
 from cilbench.nn.reuse import SessionScorer
 from cilbench.training.batches import Batches
+from cilbench.training.optimizers import optimizer_for, take_step
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -31,6 +32,23 @@ def test_a_resnet_that_skips_padding_trains_as_torchvisions_does(size):
         outputs.append((before, network(inputs)))
     torch.testing.assert_close(*outputs, rtol=1e-5, atol=1e-6)
     assert not torch.allclose(*outputs[0], atol=0.01)
+
+
+@pytest.mark.parametrize("momentum", [0, 0.9])
+def test_our_sgd_step_has_the_bits_of_torchs(momentum):
+    ours = torch.nn.ModuleList([torch.nn.Linear(5, 5), torch.nn.Linear(5, 5)])
+    theirs, inputs = copy.deepcopy(ours), torch.randn(8, 5)
+    quick = optimizer_for(ours, Recipe(rate=0.1, momentum=momentum, weight_decay=0.01))
+    stock = torch.optim.SGD(theirs.parameters(), 0.1, momentum, weight_decay=0.01, fused=True)
+    for layers, optimizer in ((ours, quick), (theirs, stock)):
+        for step in range(6):
+            optimizer.zero_grad()
+            optimizer.param_groups[0]["lr"] = 0.1 / (step + 1)
+            hidden = layers[0](inputs)
+            # The second layer has no gradient in one step.
+            (hidden if step == 3 else layers[1](hidden)).square().mean().backward()
+            take_step(optimizer)
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), rtol=0, atol=0)
 
 
 class ReplacesEachBatch(SupervisedPlugin):
