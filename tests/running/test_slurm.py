@@ -31,6 +31,12 @@ WAITS_ONCE = """
 """
 
 
+@pytest.fixture(autouse=True)
+def as_on_the_nodes(monkeypatch):
+    """On a cluster's CPUs `auto` means fp32, so the local runs must be in fp32 too."""
+    monkeypatch.setattr("cilbench.nn.precision._cpu_has_bf16", lambda: False)
+
+
 def test_slurm_gives_the_local_results_even_after_a_pre_emption(
     toy, quickly, tmp_path, monkeypatch
 ):
