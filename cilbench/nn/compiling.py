@@ -5,8 +5,8 @@ every copy of a backbone and every batch size, whichever session or method it be
 """
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
@@ -15,6 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import CilbenchError
+from ..running.context import holding
 from ..running.progress import log
 
 # Torch would go on uncompiled after eight, and a study can have more backbones and sizes.
@@ -38,13 +39,8 @@ class Compiler:
     is_required: bool = False
     has_failed: bool = False
 
-    @contextmanager
-    def in_use(self) -> Iterator[None]:
-        token = _in_use.set(self)
-        try:
-            yield
-        finally:
-            _in_use.reset(token)
+    def in_use(self) -> AbstractContextManager[None]:
+        return holding(_in_use, self)
 
     def takes(self, layers: nn.Module, inputs: Tensor) -> bool:
         """Compiled code would skip a hook, and the other cases need compilations of their own."""

@@ -3,7 +3,7 @@
 import copy
 import inspect
 from collections.abc import Mapping
-from contextvars import ContextVar, copy_context
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from ..errors import CilbenchError
 from ..registry import FILE_MODULE_PREFIX
+from ..running.context import holding
 from ..running.storage import write_bytes
 
 Tensors = dict[str, Tensor]
@@ -85,9 +86,8 @@ def bytes_in(values: Mapping[str, Any]) -> int:
 def assemble(name: str, spec: dict[str, Any], tensors: Tensors) -> Any:
     if "tensor" in spec:
         return tensors[name].clone()
-    context = copy_context()
-    context.run(is_being_restored.set, True)
-    value = context.run(_construct, spec)
+    with holding(is_being_restored, True):
+        value = _construct(spec)
     if isinstance(value, nn.Module):
         own = {
             key.removeprefix(f"{name}."): t

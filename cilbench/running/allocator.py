@@ -13,6 +13,7 @@ from contextvars import ContextVar
 import torch
 
 from ..data.samples import Samples
+from .context import holding
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX = -1, -3, -4
 KEEPING = {M_TRIM_THRESHOLD: -1, M_MMAP_MAX: 0}
@@ -29,13 +30,12 @@ def keeping_freed_memory(samples: Samples, device: torch.device) -> Iterator[Non
     if _GLIBC is None or _is_keeping.get() or device.type != "cpu" or samples.array.ndim < 3:
         yield
         return
-    token = _is_keeping.set(True)
     for option, value in KEEPING.items():
         _GLIBC.mallopt(option, value)
     try:
-        yield
+        with holding(_is_keeping, True):
+            yield
     finally:
-        _is_keeping.reset(token)
         for option, value in USUAL.items():
             _GLIBC.mallopt(option, value)
         _GLIBC.malloc_trim(0)

@@ -1,7 +1,6 @@
 """The base model's features: computed once, kept beside its weights, and read by every method."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 from time import perf_counter
@@ -17,6 +16,7 @@ from ..nn.compiling import has_hooks
 from ..nn.network import Backbone, infer_anew, known_outputs
 from ..nn.parts import save_tensors
 from ..running.cache import Entry
+from ..running.context import holding
 
 NO_BLOCK = -1
 
@@ -29,7 +29,7 @@ class BaseFeatures:
     """
 
     def __init__(self, stream: Stream, backbone: Backbone, entry: Entry, about: str) -> None:
-        self.stream, self.backbone, self.entry, self.about = stream, backbone, entry, about
+        self.backbone, self.entry, self.about = backbone, entry, about
         self.blocks: list[Samples] = []
         self.block_of = torch.full([len(stream.dataset.samples)], NO_BLOCK)
         self.place_of = torch.zeros_like(self.block_of)
@@ -47,14 +47,9 @@ class BaseFeatures:
             self.place_of[block.rows] = torch.arange(len(block))
             self.blocks.append(block)
 
-    @contextmanager
-    def in_use(self) -> Iterator[None]:
+    def in_use(self) -> AbstractContextManager[None]:
         """Within it, `infer` takes the base backbone's features from here."""
-        token = known_outputs.set(self._features)
-        try:
-            yield
-        finally:
-            known_outputs.reset(token)
+        return holding(known_outputs, self._features)
 
     def _features(self, module: nn.Module, samples: Samples) -> Tensor | None:
         first = self.blocks[0]
