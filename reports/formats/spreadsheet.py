@@ -20,8 +20,9 @@ def write(report: Report, folder: Path) -> Path:
             path = folder / "tables" / f"{comparison.name}-differences.csv"
             save(ranking.differences(comparison), path)
     if report.runs:
-        save(families.scores_table(report.runs), folder / "families.csv")
-        save(families.mistakes_table(report.runs), folder / "confusions.csv")
+        scores, mistakes = families.spreadsheets(report.runs)
+        save(scores, folder / "families.csv")
+        save(mistakes, folder / "confusions.csv")
     return write_results(report, folder)
 
 

@@ -60,19 +60,15 @@ def confused_pairs(comparison: Comparison) -> Table:
     )
 
 
-def scores_table(runs: Sequence[Run]) -> pd.DataFrame:
-    """A row per run and family."""
-    return _for_each(runs, _scores)
+def spreadsheets(runs: Sequence[Run]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """One with a row per run and family, and one per run and pair of families that it confuses."""
+    names, answers = summary_table(runs)[RUN_NAMES], [_answers(run) for run in runs]
 
+    def named(make: Callable[[pd.Series], pd.DataFrame]) -> pd.DataFrame:
+        found = pd.concat(dict(enumerate(map(make, answers)))).droplevel(1)
+        return names.join(found, how="inner")
 
-def mistakes_table(runs: Sequence[Run]) -> pd.DataFrame:
-    """A row per run and pair of families that it confuses."""
-    return _for_each(runs, _mistakes)
-
-
-def _for_each(runs: Sequence[Run], make: Callable[[pd.Series], pd.DataFrame]) -> pd.DataFrame:
-    found = pd.concat({place: make(_answers(run)) for place, run in enumerate(runs)}).droplevel(1)
-    return summary_table(runs)[RUN_NAMES].join(found, how="inner")
+    return named(_scores), named(_mistakes)
 
 
 def _answers(run: Run) -> pd.Series:
