@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from cilbench import Comparison, Entry, Report
 
 from ..paper import PAPERS
+from ..tables.rows import is_bound
 from ..tables.study_tables import study_lines
 from . import family_plots
 from .charts import Series, line_charts, scatter_charts
@@ -128,7 +129,7 @@ def _series(
         Series(
             Key(label, look, entry.label),
             own,
-            is_bound=entry.record.role == "bound",
+            is_bound=is_bound(entry),
             is_reference=entry is comparison.reference,
         )
         for (label, entry), look, own in zip(by_label.items(), looks, values, strict=True)

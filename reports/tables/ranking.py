@@ -7,7 +7,7 @@ import pandas as pd
 
 from cilbench import Comparison, Entry
 
-from .rows import caveats, contenders, is_bound, label
+from .rows import caveats, contenders, how_many_seeds, is_bound, label
 from .table import Cell, Row, Table, mark_best, number, with_margin
 
 HEADER = ["#", "Method", "Accuracy", "PD", "MB", "Seconds", "Beats"]
@@ -77,7 +77,7 @@ def _row(entry: Entry, place: int, beaten: list[int]) -> Row:
 def _notes(comparison: Comparison) -> list[str]:
     entries = comparison.entries
     found = [
-        f"Accuracy is top-1 in percent, averaged over the sessions. {_coverage(entries)}",
+        f"Accuracy is top-1 in percent, averaged over the sessions. {_coverage(comparison)}",
         "PD is how far accuracy falls after the first session, on average. MB is what a method "
         "keeps between sessions, and Seconds is its training time.",
     ]
@@ -101,16 +101,14 @@ def _notes(comparison: Comparison) -> list[str]:
     return found
 
 
-def _coverage(entries: list[Entry]) -> str:
-    counts = sorted({len(entry.runs) for entry in entries})
+def _coverage(comparison: Comparison) -> str:
+    lone = [entry.label for entry in comparison.entries if len(entry.runs) == 1]
     covers = "Its 95% interval (±) covers the choice of test samples"
-    if counts == [1]:
+    if len(lone) == len(comparison.entries):
         return f"{covers}. With one seed, it does not cover the luck of training."
-    if counts[0] == 1:
-        lone = [entry.label for entry in entries if len(entry.runs) == 1]
+    if lone:
         return f"{covers}, and of seeds except for {_and(lone)}, with one seed."
-    seeds = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
-    return f"{covers} and of the {seeds} seeds."
+    return f"{covers} and of the {how_many_seeds(comparison)} seeds."
 
 
 def _and(names: list[str]) -> str:

@@ -60,11 +60,15 @@ def notes(comparison: Comparison) -> list[str]:
 
 
 def seeds_note(comparison: Comparison) -> str:
-    counts = sorted({len(entry.runs) for entry in comparison.entries})
-    if counts == [1]:
+    if all(len(entry.runs) == 1 for entry in comparison.entries):
         return "One seed."
-    seeds = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else str(counts[0])
-    return f"Means over {seeds} seeds; ± is the 95% interval over seeds alone."
+    return f"Means over {how_many_seeds(comparison)} seeds; ± is the 95% interval over seeds alone."
+
+
+def how_many_seeds(comparison: Comparison) -> str:
+    """As "3" or, where the methods differ, as "2 to 5"."""
+    counts = sorted({len(entry.runs) for entry in comparison.entries})
+    return f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else str(counts[0])
 
 
 def caveats(comparison: Comparison) -> list[str]:
