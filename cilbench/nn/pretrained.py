@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from ..errors import CilbenchError
 from .parts import is_being_restored
+from .waves import use_waves
 from .weight_files import WeightFile, timm_name
 
 MOST_DEPTHS = 4
@@ -79,6 +80,7 @@ def weights_for(reference: str, shape: tuple[int, ...]) -> WeightFile:
 
 def _without_weights(name: str) -> nn.Module:
     model: nn.Module = timm.create_model(name, num_classes=0)
+    use_waves(model)
     return model.to(memory_format=torch.channels_last)
 
 

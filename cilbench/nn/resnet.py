@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..errors import CilbenchError
+from .waves import use_waves
 
 STEM_STRIDE = 4
 
@@ -35,15 +36,17 @@ class PaddingFreeConv(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         cells = maps.permute(0, 2, 3, 1).flatten(1)
-        outputs = functional.linear(cells, self._taps_by_cell().view(-1, cells.shape[1]))
+        weight = self._taps_by_cell(maps.dtype)
+        outputs = functional.linear(cells, weight.view(-1, cells.shape[1]))
         grid = torch.unflatten(outputs, 1, (-1, self.side, self.side))
         return grid.contiguous(memory_format=torch.channels_last)
 
-    def _taps_by_cell(self) -> Tensor:
+    def _taps_by_cell(self, dtype: torch.dtype) -> Tensor:
+        weight = self.weight.to(dtype)
         if self.side == 1:
-            return self.weight
+            return weight
         # Unlike slices, unbound taps share one gradient tensor.
-        unbound = self.weight.unbind(dim=1)
+        unbound = weight.unbind(dim=1)
         return torch.cat([unbound[tap] for tap in self.taps], dim=1)
 
 
@@ -61,9 +64,12 @@ def _for_bytes(resnet: torchvision.models.ResNet, shape: tuple[int, ...]) -> nn.
     stem = nn.Conv2d(1, 64, kernel_size=7, stride=2, padding=3, bias=False)
     nn.init.kaiming_normal_(stem.weight, mode="fan_out", nonlinearity="relu")
     resnet.conv1, resnet.fc = stem, nn.Identity()
+    # Pooling before the ReLU gives the same values, and leaves it a quarter of the work.
+    resnet.relu, resnet.maxpool = nn.Identity(), nn.Sequential(resnet.maxpool, resnet.relu)
     resnet.depths = ("layer1", "layer2", "layer3")
     if shape[0] == shape[1]:
         skip_padding(resnet, shape[0])
+    use_waves(resnet)
     network: nn.Module = resnet.to(memory_format=torch.channels_last)
     return network
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 # Raise one when a change to cilbench can change a trained model or its predictions, or the arrays
 # of a built-in view. tests/test_pinned.py fails when that is forgotten.
-RESULTS_VERSION = 2
+RESULTS_VERSION = 3
 VIEWS_VERSION = 1
 
 Shape = tuple[int, ...]

@@ -10,7 +10,7 @@ from avalanche.core import SupervisedPlugin
 import cilbench
 from cilbench import Recipe, Samples, infer
 from cilbench.data.decoding import as_one_channel
-from cilbench.nn.resnet import PaddingFreeConv, skip_padding
+from cilbench.nn.resnet import PaddingFreeConv, resnet18, skip_padding
 from cilbench.nn.reuse import SessionScorer
 from cilbench.training.batches import Batches
 from cilbench.training.optimizers import optimizer_for, take_step
@@ -32,6 +32,19 @@ def test_a_resnet_that_skips_padding_trains_as_torchvisions_does(size):
         outputs.append((before, network(inputs)))
     torch.testing.assert_close(*outputs, rtol=1e-5, atol=1e-6)
     assert not torch.allclose(*outputs[0], atol=0.01)
+
+
+def test_pooling_before_the_first_relu_changes_no_feature_and_no_gradient():
+    ours, plain = resnet18((96, 96)).double(), torchvision.models.resnet18()
+    plain.conv1, plain.fc = copy.deepcopy(ours.conv1), torch.nn.Identity()
+    plain.double().load_state_dict(ours.state_dict())
+    inputs, found = torch.randn(2, 1, 96, 96).double(), []
+    for network in (ours, plain):
+        features = network(inputs)
+        found.append(
+            (features, *torch.autograd.grad(features.square().sum(), network.conv1.weight))
+        )
+    torch.testing.assert_close(*found)
 
 
 @pytest.mark.parametrize("momentum", [0, 0.9])
