@@ -32,11 +32,16 @@ class Batches:
             return
         self._settle()
         order = torch.randperm(count) if self.shuffle else torch.arange(count)
-        for positions in order.to(self.samples.rows.device).tensor_split(len(self)):
-            batch = self.samples[positions]
-            self.latest_positions, self.latest_inputs = positions, batch.inputs(self.device)
-            self.latest_labels = batch.labels.to(self.device)
-            yield [self.latest_inputs, self.latest_labels, torch.zeros_like(self.latest_labels)]
+        order = order.to(self.samples.rows.device)
+        epoch = self.samples[order]
+        all_labels = epoch.labels.to(self.device)
+        columns = order, epoch.rows, all_labels, torch.zeros_like(all_labels)
+        batches = zip(*(column.tensor_split(len(self)) for column in columns), strict=True)
+        for positions, rows, labels, task_labels in batches:
+            inputs = Samples(epoch.array, rows, labels, epoch.decode).inputs(self.device)
+            self.latest_positions, self.latest_inputs = positions, inputs
+            self.latest_labels = labels
+            yield [inputs, labels, task_labels]
 
     def positions_of(self, inputs: Tensor, labels: Tensor) -> Tensor:
         """Of the latest batch as plugins have left it. A row that they have added has -1."""
