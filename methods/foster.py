@@ -61,15 +61,13 @@ class Foster(Rehearsal):
         self.model = Network(branches, self.head(LinearHead).resized(self.seen, 2 * width))
         auxiliary_head = LinearHead(width, self.seen)
         weights = self.family_weights(sizes, self.config.boosting_beta)
-        absent = absent.to(self.device)
+        absent, temperature = absent.to(self.device), self.config.temperature
 
         def loss(batch: Batch) -> Tensor:
             learning = cross_entropy(batch.scores / weights, batch.labels)
             learning += cross_entropy(auxiliary_head(batch.features[:, width:]), batch.labels)
-            earlier = previous.head(batch.teacher)[:, absent]
-            return learning + distillation(
-                batch.scores[:, absent], earlier, self.config.temperature
-            )
+            earlier = previous.head(batch.teacher)
+            return learning + distillation(batch.scores, earlier, temperature, families=absent)
 
         return Stage(
             samples,

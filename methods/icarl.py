@@ -50,10 +50,11 @@ class ICaRL(Rehearsal):
         self.grow_head()
         # Known families that the session brings again are learned, not distilled.
         absent = absent_families(new.labels, self.old).to(self.device)
+        temperature = self.config.temperature
 
         def loss(batch: Batch) -> Tensor:
-            scores, earlier = batch.scores[:, absent], batch.teacher[:, absent]
-            return cross_entropy(batch) + distillation(scores, earlier, self.config.temperature)
+            retention = distillation(batch.scores, batch.teacher, temperature, families=absent)
+            return cross_entropy(batch) + retention
 
         yield Stage(self.memory.samples + new, self.config, loss, teacher)
         self.remember(new)

@@ -59,7 +59,7 @@ def weighted_distillation(
     absent_share = len(absent) / method.seen
 
     def loss(batch: Batch) -> Tensor:
-        retention = distillation(batch.scores[:, absent], batch.teacher[:, absent], temperature)
+        retention = distillation(batch.scores, batch.teacher, temperature, families=absent)
         return absent_share * retention + (1 - absent_share) * cross_entropy(batch)
 
     return loss

@@ -45,15 +45,27 @@ def cross_entropy(batch: Batch) -> Tensor:
 
 
 def distillation(
-    scores: Tensor, teacher: Tensor, temperature: float, weights: Tensor | None = None
+    scores: Tensor,
+    teacher: Tensor,
+    temperature: float,
+    weights: Tensor | None = None,
+    *,
+    families: Tensor | None = None,
 ) -> Tensor:
-    """Cross-entropy against the teacher's softened scores, over the families that it knows."""
-    if not teacher.shape[1]:
-        return scores.new_zeros(())
-    targets = (teacher / temperature).softmax(dim=1)
+    """Cross-entropy against the teacher's softened scores, over the families that it knows.
+
+    `weights` scale the teacher's probability of each of them. `families` names the only ones to
+    take part, each once.
+    """
+    targets = teacher / temperature
     if weights is not None:
-        targets = functional.normalize(targets * weights, p=1)
-    return functional.cross_entropy(scores[:, : teacher.shape[1]] / temperature, targets)
+        targets = targets + weights.log()
+    if families is not None and len(families) < teacher.shape[1]:
+        scores, targets = scores.index_select(1, families), targets.index_select(1, families)
+    if not targets.shape[1]:
+        return scores.new_zeros(())
+    softened = scores[:, : targets.shape[1]] / temperature
+    return functional.cross_entropy(softened, targets.softmax(dim=1))
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,19 @@ from support.simulated_gpu import simulated_gpu
 RECIPE = Recipe(epochs=4)
 
 
+@pytest.mark.parametrize("families", [None, [], [0, 3], [0, 1, 2, 3]])
+@pytest.mark.parametrize("weights", [None, torch.tensor([2, 0, 0.5, 1])])
+def test_distillation_is_over_the_chosen_families_with_their_weights(families, weights):
+    scores, teacher = torch.randn(2, 7, 6, generator=torch.Generator().manual_seed(0))
+    chosen = torch.tensor(range(4) if families is None else families, dtype=torch.long)
+    targets = (teacher[:, :4] / 3).exp() * (1 if weights is None else weights)
+    targets = targets[:, chosen] / targets[:, chosen].sum(dim=1, keepdim=True)
+    expected = -(targets * (scores[:, chosen] / 3).log_softmax(dim=1)).sum(dim=1).mean()
+    given = None if families is None else chosen
+    found = cilbench.distillation(scores, teacher[:, :4], 3, weights, families=given)
+    torch.testing.assert_close(found, expected)
+
+
 def some_samples(seed=0):
     inputs = torch.randn(24, 5, generator=torch.Generator().manual_seed(seed))
     return Samples.of(inputs, torch.arange(24) % 3)
