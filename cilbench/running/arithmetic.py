@@ -57,7 +57,7 @@ def _compiles(device_type: str, stream: Stream) -> bool:
     settings = stream.settings
     if settings.compile != "auto":
         return settings.compile
-    if device_type != "cuda" or len(stream.input_shape) != 2:
+    if device_type != "cuda" or settings.frozen or len(stream.input_shape) != 2:
         return False
     pixels = settings.base.epochs * stream.training_sizes[0] * math.prod(stream.input_shape)
     return pixels >= PIXELS_THAT_REPAY_COMPILING

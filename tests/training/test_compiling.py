@@ -17,6 +17,7 @@ from cilbench.running.device_check import compiled_error
 from cilbench.running.doctor import doctor
 from cilbench.running.execution import Execution
 from cilbench.running.setups import Setup
+from support.pretrained import weight_file
 from support.simulated_gpu import CPU, simulated_gpu
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -168,8 +169,8 @@ def test_compiling_that_is_asked_for_and_fails_is_an_error(images, no_compiler):
 
 
 def test_auto_compiles_only_long_training_of_images_on_a_gpu(images, toy):
-    def compiles(dataset, device, epochs):
-        setup = Setup.of(dataset, None, {"base.epochs": epochs})
+    def compiles(dataset, device, epochs, **settings):
+        setup = Setup.of(dataset, None, {"base.epochs": epochs} | settings)
         return setup.jobs(["replay"], Execution(device))[0].arithmetic.compiles
 
     with simulated_gpu():
@@ -177,6 +178,7 @@ def test_auto_compiles_only_long_training_of_images_on_a_gpu(images, toy):
         assert not compiles(images, "cuda", 200)
         assert not compiles(images, "cpu", 10**9)
         assert not compiles(toy, "cuda", 10**9)
+        assert not compiles(images, "cuda", 10**9, frozen=True, backbone=weight_file())
 
 
 @pytest.mark.parametrize(("factor", "is_right"), [(1, True), (1.001, False)])
