@@ -78,10 +78,7 @@ class Predictions:
             raise CilbenchError(
                 f"Training diverged in session {number}: scores are NaN. Lower the rate."
             )
-        best = [
-            s.argsort(dim=1, descending=True, stable=True)[:, :TOP_K] for s in scores.split(4096)
-        ]
-        ranking = labelling.known[torch.cat([each.clone() for each in best])]
+        ranking = labelling.known[torch.cat([best_columns(some) for some in scores.split(4096)])]
         return pad(ranking, (0, TOP_K - ranking.shape[1]), value=NONE), confidence.clone()
 
     def save(self, folder: Path, labelling: Labelling) -> None:
@@ -109,6 +106,15 @@ class Predictions:
     def restore(self, saved: SavedModel) -> None:
         self.rows, self.confidence = [saved.load("_rows")], [saved.load("_confidence")]
         self.ahead = saved.load("_ahead")
+
+
+def best_columns(scores: Tensor) -> Tensor:
+    """Each row's `TOP_K`. Of equal scores the first comes first, which `topk` does not promise."""
+    left, columns = scores.double().nan_to_num(), []
+    for _ in range(min(TOP_K, scores.shape[1])):
+        columns.append(left.argmax(dim=1, keepdim=True))
+        left.scatter_(1, columns[-1], -torch.inf)
+    return torch.cat(columns, dim=1)
 
 
 def _groups(samples: pd.DataFrame, rows: NDArray[np.int32]) -> NDArray[np.int64]:

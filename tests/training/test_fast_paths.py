@@ -12,6 +12,7 @@ from cilbench import Recipe, Samples, infer
 from cilbench.data.decoding import as_one_channel
 from cilbench.nn.resnet import PaddingFreeConv, resnet18, skip_padding
 from cilbench.nn.reuse import SessionScorer
+from cilbench.running.predictions import best_columns
 from cilbench.training.batches import Batches
 from cilbench.training.optimizers import optimizer_for, take_step
 
@@ -62,6 +63,13 @@ def test_our_sgd_step_has_the_bits_of_torchs(momentum):
             (hidden if step == 3 else layers[1](hidden)).square().mean().backward()
             take_step(optimizer)
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("families", [1, 3, 5, 40])
+def test_the_best_scores_are_in_the_order_of_a_stable_sort(families):
+    values = torch.tensor([-torch.inf, -1, 0, 2, torch.inf])
+    scores = values[torch.randint(5, (200, families), generator=torch.Generator().manual_seed(0))]
+    assert best_columns(scores).equal(scores.argsort(dim=1, descending=True, stable=True)[:, :5])
 
 
 class ReplacesEachBatch(SupervisedPlugin):
