@@ -23,6 +23,7 @@ from .tasks import Task
 
 MAX_JOBS = 100_000
 TRY_QUICK = "For a first look on a CPU, stop it and add --protocol frozen or --protocol quick."
+TRY_JOBS = "To use every core on a table, stop it and add --jobs N. It goes on where it was."
 
 
 class Sweep:
@@ -98,17 +99,25 @@ class Sweep:
         left = [(job, job.base_model.path) for job in self.jobs if not job.is_finished(self.out)]
         if finished := len(self.jobs) - len(left):
             log.info(f"{finished} of {len(self.jobs)} runs are finished already.")
-        is_quick = any(job.identity.protocol == "quick" or job.settings.frozen for job in self.jobs)
-        advice = TRY_QUICK if self.execution.device_type == "cpu" and not is_quick else ""
         with Lease(folder for job, _ in left for folder in job.needed_folders) as lease:
             # Here it has all the cores. On a cluster, the first task that needs it does it.
             if not self.execution.slurm:
                 self._complete_features([job for job, _ in left])
-            self.execution.run(self._tasks(left), lease, advice)
+            self.execution.run(self._tasks(left), lease, self._advice())
         done = [job for job in self.jobs if job.is_finished(self.out)]
         for job in done:
             job.enlist(self.out)
         return in_order(Run.open(self.out, job.listing) for job in done)
+
+    def _advice(self) -> str:
+        """What to tell the user, should the work turn out to be long."""
+        if self.execution.device_type != "cpu":
+            return ""
+        if all(len(job.shape) == 1 for job in self.jobs):
+            is_serial = not (self.execution.jobs or self.execution.slurm)
+            return TRY_JOBS if is_serial and len(self.jobs) > 1 else ""
+        is_quick = any(job.identity.protocol == "quick" or job.settings.frozen for job in self.jobs)
+        return "" if is_quick else TRY_QUICK
 
     def _complete_features(self, jobs: Sequence[Job]) -> None:
         for job in {job.features.key: job for job in jobs if job.features}.values():

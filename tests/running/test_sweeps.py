@@ -15,7 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import cilbench
 from cilbench import CilbenchError
 from cilbench.datasets import demo
-from cilbench.running import cache
+from cilbench.running import cache, meter
 from cilbench.training.loop import Loop
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -255,3 +255,14 @@ def test_a_newer_format_is_refused(toy, home):
     card.write_text(json.dumps(json.loads(card.read_text()) | {"format": 99}))
     with pytest.raises(CilbenchError, match=r"format 99.*Upgrade"):
         cilbench.inspect(toy)
+
+
+@pytest.mark.parametrize(("seeds", "jobs", "times"), [(2, None, 1), (2, 1, 0), (1, None, 0)])
+def test_long_work_on_a_table_is_advised_to_use_jobs_and_not_a_protocol_for_images(
+    seeds, jobs, times, toy, quickly, monkeypatch, caplog
+):
+    monkeypatch.setattr(meter, "LONG_SECONDS", 0)
+    monkeypatch.setattr(meter, "WARM_UP_SECONDS", 0)
+    cilbench.run("replay", toy, settings=quickly, seeds=seeds, jobs=jobs, device="cpu", out="out")
+    assert caplog.text.count("add --jobs") == times
+    assert "--protocol" not in caplog.text
