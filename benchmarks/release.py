@@ -2,6 +2,7 @@
 
 CHECKOUT is a folder with that release's source, in which `pip install --no-deps --target site .`
 has been run. Each release builds its own copy of the dataset. Imports are timed apart.
+OMP_NUM_THREADS sets the number of threads.
 """
 
 import argparse
@@ -26,6 +27,7 @@ class Work(NamedTuple):
     methods: tuple[str, ...]
     protocol: str
     settings: dict
+    jobs: int | None = None
 
 
 ON_IMAGES = {"image_size": 64, "batch_size": 128, "memory": 2000}
@@ -43,13 +45,15 @@ WORK = {
 
 PROGRAM = """
 import json, sys, time
-(dataset, file, methods, protocol, settings), began = json.loads(sys.argv[1]), time.perf_counter()
+dataset, file, methods, protocol, settings, jobs = json.loads(sys.argv[1])
+began = time.perf_counter()
 import cilbench
 cilbench.Strategy
 imports = time.perf_counter() - began
 cilbench.build(dataset, file)
 began = time.perf_counter()
-results = cilbench.compare(methods, dataset, protocol=protocol, settings=settings, device="cpu")
+options = {"protocol": protocol, "settings": settings, "jobs": jobs}
+results = cilbench.compare(methods, dataset, device="cpu", **options)
 seconds = time.perf_counter() - began
 top1 = results.groupby("method")["top1"].mean().to_dict()
 print(json.dumps({"imports": imports, "seconds": seconds} | top1))
@@ -71,6 +75,7 @@ def main() -> None:
     parser.add_argument("work", nargs="*", help=f"of {', '.join(WORK)}")
     parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--fp32", action="store_true", help="also time this release without bf16")
+    parser.add_argument("--jobs", type=int, help="run this many jobs at once, on either side")
     options = parser.parse_args()
     theirs, data = options.checkout.resolve() / "site", options.data.resolve()
     if not (theirs / "cilbench").is_dir():
@@ -84,7 +89,9 @@ def main() -> None:
         for seed in range(options.rounds):
             for side, (packages, own) in sides.items():
                 settings = work.settings | own | {"seed": seed}
-                given = work._replace(file=str(data / work.file), settings=settings)
+                given = work._replace(
+                    file=str(data / work.file), settings=settings, jobs=options.jobs
+                )
                 rows.append({"seed": seed, "side": side} | run(given, packages))
         table = pd.DataFrame(rows).set_index(["seed", "side"])
         table.insert(2, "ratio", table["seconds"].xs("other release", level=1) / table["seconds"])

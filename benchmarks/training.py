@@ -40,7 +40,7 @@ CPU_WORK = {
     "table": TABLE,
     "table-base": TABLE._replace(base_only=True),
     "32": Work("images", "quick", paper_epochs(25, METHODS)),
-    "64-base": Work("images", "quick", images(64) | {"base.epochs": 6}, base_only=True),
+    "64-base": Work("images", "quick", images(64) | {"base.epochs": 20}, base_only=True),
     "256-base": Work("images", "quick", images(256) | {"base.epochs": 1}, base_only=True),
 }
 GPU_WORK = {
