@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from time import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
@@ -19,12 +19,15 @@ from ..data.stream import Stream
 from ..errors import Unrunnable
 from ..nn.frozen import FrozenBackbone
 from ..results.index import RECORD, Identity, Listing
-from ..training.base_model import BaseNetwork
-from ..training.strategy import Strategy
 from .arithmetic import Arithmetic
 from .feature_cache import FeatureCache
 from .provenance import backbone_digest, method_digest
 from .storage import fingerprint, home
+
+# These import Avalanche, which takes seconds, and which `export` and `score` do not need.
+if TYPE_CHECKING:
+    from ..training.base_model import BaseNetwork
+    from ..training.strategy import Strategy
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ class Job:
         )
 
     @property
-    def method(self) -> type[Strategy]:
+    def method(self) -> "type[Strategy]":
         method: type[Strategy] = registry.load("method", self.reference)
         return method
 
@@ -93,7 +96,7 @@ class Job:
             self.features.ensure_complete(device)
 
     @property
-    def base_model(self) -> BaseNetwork:
+    def base_model(self) -> "BaseNetwork":
         sessions = len(self.stream.ends) if self.method.trains_ahead(self.settings) else 1
         return _base_model(self.stream, sessions, self.arithmetic, self.backbone_code)
 
@@ -167,7 +170,13 @@ def _frozen_stream(features: FeatureCache, settings: Settings, home: Path) -> Fr
 
 
 _features = lru_cache(maxsize=2)(FeatureCache)
-_base_model = lru_cache(maxsize=2)(BaseNetwork)
+
+
+@lru_cache(maxsize=2)
+def _base_model(stream: Stream, sessions: int, arithmetic: Arithmetic, code: str) -> "BaseNetwork":
+    from ..training.base_model import BaseNetwork
+
+    return BaseNetwork(stream, sessions, arithmetic, code)
 
 
 @lru_cache(maxsize=2)

@@ -7,17 +7,23 @@ from typing import Any
 
 import pandas as pd
 
+from .. import registry
+from ..config.protocols import check_run_keys
 from ..data.corpus import unique_ids
 from ..data.stream import Stream
 from ..errors import CilbenchError
-from ..training.labelling import Labelling
 from .idle_settings import refuse_all_but_stream_settings
+from .labelling import Labelling
 from .setups import Setup
 
 
 def outside_setup(dataset: str, protocol: str | Path | None, given: Mapping[str, Any]) -> Setup:
     setup = Setup.of(dataset, protocol, given)
-    setup.check_keys([])
+    if protocol and str(protocol).lower() not in registry.definitions("protocol"):
+        setup.check_keys([])
+    else:
+        # An installed protocol has no slips, and looking for them would import Avalanche.
+        check_run_keys(setup.overrides, {})
     refuse_all_but_stream_settings(setup.overrides, setup.dataset, setup.settings)
     if setup.settings.labels_per_period and setup.settings.labelling != "random":
         raise CilbenchError(

@@ -19,7 +19,7 @@ from ..nn.reuse import SessionScorer
 from ..results.index import PREDICTIONS
 from ..results.metrics import TOP_K
 from ..results.saved_predictions import RANKS, UNKNOWN
-from ..training.labelling import Labelling
+from .labelling import Labelling
 from .storage import write_table
 
 COLUMNS = ["session", "id", "label", "twin", "before", *RANKS]

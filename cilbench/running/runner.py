@@ -20,11 +20,11 @@ from ..results.records import Record, SessionRecord, stream_fields
 from ..training import SupervisedPlugin
 from ..training.benchmark import lone_experience
 from ..training.checkpoints import SESSIONS, EpochCheckpoints, clear_checkpoints
-from ..training.labelling import Labelling
 from ..training.metering import Metering
 from ..training.strategy import Strategy
 from .devices import describe_device
 from .jobs import Job
+from .labelling import Labelling
 from .latency import milliseconds_per_sample
 from .meter import Meter
 from .predictions import Predictions

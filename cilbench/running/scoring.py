@@ -24,8 +24,8 @@ from ..results.index import RECORD, Identity, Listing
 from ..results.metrics import TOP_K
 from ..results.records import STREAM_SETTINGS, Record, SessionRecord, stream_fields
 from ..results.runs import Run
-from ..training.labelling import Labelling
 from .answers import answers_to, by_seed
+from .labelling import Labelling
 from .outside_streams import outside_setup, stream_of
 from .predictions import NONE, Predictions
 from .provenance import RESULTS_VERSION, versions

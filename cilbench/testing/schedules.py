@@ -12,9 +12,9 @@ import torch
 from .. import api, registry
 from ..data.stream import Stream
 from ..results.runs import Run
+from ..running.labelling import Labelling
 from ..running.request import Request
 from ..running.sweep import Sweep
-from ..training.labelling import Labelling
 from .trial import Trial, clustered_rows, require, trial_of
 
 DEBUTS = (2010, 2010, 2011, 2012)

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 import cilbench
 from cilbench import CilbenchError
-from cilbench.training.labelling import Labelling
+from cilbench.running.labelling import Labelling
 from support.corpora import dated_table, family_table, samples_of
 
 pytestmark = pytest.mark.usefixtures("no_figures")

@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -258,6 +260,15 @@ def test_export_tells_the_command_that_scores_its_sessions(cli, toy):
     assert (code, "NAME (outside)" in out) == (0, True)
     [run] = cilbench.load_runs("results/toy-few-shot")
     assert (run.identity.seed, run.record.settings["shots"]) == (4, 5)
+
+
+def test_export_and_score_do_not_wait_for_avalanche(toy):
+    true_answers(toy).to_csv("p.csv", index=False)
+    code = (
+        "import sys, cilbench; cilbench.export('toy', 's.npz'); "
+        "cilbench.score('p.csv', 'toy', 'Mine'); print('avalanche' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split()[-1] == "False"
 
 
 def test_the_example_in_the_manual_works(cli):
