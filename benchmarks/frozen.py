@@ -8,41 +8,19 @@ The images are synthetic, in 35 families of very unequal sizes, and the plan is 
 import argparse
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import scratch
 import timm
 import torch
 from building import watch
+from synthetic import FAMILIES, SMALLEST_FAMILY, build_synthetic
 
-import cilbench
 from cilbench import registry
 from cilbench.nn.precision import computing_in, has_bf16
 
-FAMILIES, SMALLEST_FAMILY, SECTIONS = 35, 10, 16
 BATCH_SIZES = (4, 8, 16, 32, 64)
 CPU = torch.device("cpu")
-
-
-def build_synthetic(samples: int, side: int) -> None:
-    """Each family has sections with their own ranges of bytes. A sample mixes in others'."""
-    random = np.random.default_rng(0)
-    shares = 1 / np.arange(1, FAMILIES + 1)
-    spare = samples - FAMILIES * SMALLEST_FAMILY
-    sizes = SMALLEST_FAMILY + random.multinomial(spare, shares / shares.sum())
-    labels = np.repeat(range(FAMILIES), sizes)
-    lowest, spans = random.integers(1, 128, (2, FAMILIES, SECTIONS))
-    section = np.arange(side)[:, None] * SECTIONS // side
-    images = np.empty((samples, side, side), np.uint8)
-    for image, label in zip(images, labels, strict=True):
-        lenders = random.integers(FAMILIES, size=SECTIONS)
-        source = np.where(random.random(SECTIONS) < 0.6, lenders, label)[section]
-        noise = random.random((side, side), np.float32)
-        image[:] = lowest[source, section] + spans[source, section] * noise
-    np.savez("synthetic.npz", images=images, family=[f"synthetic{label}" for label in labels])
-    cilbench.build("synthetic", "synthetic.npz", settings={"plan": "30+5", "image_size": side})
-    Path("synthetic.npz").unlink()
 
 
 @torch.inference_mode()

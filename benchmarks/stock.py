@@ -20,6 +20,8 @@ with warnings.catch_warnings(action="ignore"):
     from avalanche.training import ICaRL, LwF, Naive, Replay
     from avalanche.training.plugins import EvaluationPlugin, ReplayPlugin
 
+WORKERS_FOR_A_GPU = 8
+
 
 class Rows(torch.utils.data.Dataset):
     def __init__(self, samples: cilbench.Samples) -> None:
@@ -60,7 +62,7 @@ class SameRecipe(SupervisedPlugin):
             group["weight_decay"] = self.recipe.weight_decay
 
 
-def make_strategy(job: Job, device: str):
+def make_strategy(job: Job, device: str, plugins: tuple):
     shape, settings = job.stream.shape, job.settings
     if len(shape) == 2:
         backbone, width = torchvision.models.resnet34(), 512
@@ -83,7 +85,7 @@ def make_strategy(job: Job, device: str):
         "train_mb_size": settings.batch_size,
         "eval_mb_size": settings.batch_size,
         "device": device,
-        "plugins": [SameRecipe(job)],
+        "plugins": [SameRecipe(job), *plugins],
         "evaluator": EvaluationPlugin(accuracy_metrics(stream=True)),
     }
     if method == "icarl":
@@ -96,12 +98,19 @@ def make_strategy(job: Job, device: str):
 
 
 def run(
-    method: str, dataset: str, protocol: str, settings: dict, device: str, sessions: int | None
+    method: str,
+    dataset: str,
+    protocol: str,
+    settings: dict,
+    device: str,
+    sessions: int | None,
+    plugins: tuple = (),
 ) -> float:
     """The average top-1 over the first `sessions` sessions."""
     [job] = Setup.of(dataset, protocol, settings).jobs([method], Execution(device))
     stream = job.stream
     train = sum((session.train for session in stream.sessions[1:]), stream.sessions[0].train)
+    workers = WORKERS_FOR_A_GPU if device == "cuda" else 0
     torch.manual_seed(job.settings.seed)
     # Avalanche overrides the filters for its deprecation warnings, so ignoring them does nothing.
     with warnings.catch_warnings(record=True):
@@ -113,9 +122,9 @@ def run(
             shuffle=False,
             per_exp_classes={0: stream.ends[0]},
         )
-        strategy, accuracies = make_strategy(job, device), []
+        strategy, accuracies = make_strategy(job, device, plugins), []
         for number, experience in enumerate(benchmark.train_stream[:sessions]):
-            strategy.train(experience, num_workers=4 if device == "cuda" else 0)
-            metrics = strategy.eval(benchmark.test_stream[: number + 1])
+            strategy.train(experience, num_workers=workers)
+            metrics = strategy.eval(benchmark.test_stream[: number + 1], num_workers=workers)
             accuracies.append(100 * metrics["Top1_Acc_Stream/eval_phase/test_stream/Task000"])
     return sum(accuracies) / len(accuracies)

@@ -1,4 +1,4 @@
-"""Times cilbench beside stock Avalanche: the same data, epochs, batch size and samples per epoch.
+"""Times cilbench beside stock Avalanche on the CPU, with the same data, epochs and batch size.
 
 The two sides alternate, each from a cold cache, and each round has a seed of its own.
 Comparisons keep the `paper` protocol's proportion of base epochs to later ones.
@@ -36,21 +36,12 @@ def images(size: int) -> dict:
 
 
 TABLE = Work("andmal2020", "reference", paper_epochs(10, METHODS))
-CPU_WORK = {
+WORK = {
     "table": TABLE,
     "table-base": TABLE._replace(base_only=True),
     "32": Work("images", "quick", paper_epochs(25, METHODS)),
     "64-base": Work("images", "quick", images(64) | {"base.epochs": 20}, base_only=True),
     "256-base": Work("images", "quick", images(256) | {"base.epochs": 1}, base_only=True),
-}
-GPU_WORK = {
-    "256": Work("images", "quick", images(256) | paper_epochs(5, METHODS)),
-    "256-base": Work("images", "quick", images(256) | {"base.epochs": 40}, base_only=True),
-}
-# The runs above are too short for compile=auto, which the paper's own would use.
-GPU_WORK |= {
-    f"{name}-compiled": work._replace(settings=work.settings | {"compile": True})
-    for name, work in GPU_WORK.items()
 }
 
 
@@ -71,13 +62,13 @@ def timed(train: Callable[..., float], *arguments, **options) -> tuple[float, fl
     return time.perf_counter() - start, accuracy
 
 
-def one_round(work: Work, seed: int, device: str) -> Iterator[tuple[str, str, float, float]]:
+def one_round(work: Work, seed: int) -> Iterator[tuple[str, str, float, float]]:
     """Each run's side, method, seconds and average top-1."""
     options = {
         "dataset": work.dataset,
         "protocol": work.protocol,
         "settings": work.settings | {"seed": seed},
-        "device": device,
+        "device": "cpu",
     }
     if work.base_only:
         yield "Avalanche", "base", *timed(stock.run, "finetune", sessions=1, **options)
@@ -89,9 +80,9 @@ def one_round(work: Work, seed: int, device: str) -> Iterator[tuple[str, str, fl
     yield "shared base", SHARED, *timed(our_comparison, METHODS, **options)
 
 
-def measure(name: str, work: Work, device: str, rounds: int, import_seconds: float) -> None:
+def measure(name: str, work: Work, rounds: int, import_seconds: float) -> None:
     runs = pd.DataFrame(
-        [(seed, *run) for seed in range(rounds) for run in one_round(work, seed, device)],
+        [(seed, *run) for seed in range(rounds) for run in one_round(work, seed)],
         columns=["seed", "side", "method", "seconds", "top1"],
     )
     seconds = runs.pivot_table("seconds", "seed", "side", aggfunc="sum", sort=False)
@@ -117,21 +108,17 @@ def time_imports() -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", nargs="*", help=f"of {', '.join(CPU_WORK | GPU_WORK)}")
-    parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
+    parser.add_argument("work", nargs="*", help=f"of {', '.join(WORK)}")
     parser.add_argument("--rounds", type=int, default=1)
     options = parser.parse_args()
-    gpu = options.device == "cuda"
-    names = options.work or list(GPU_WORK if gpu else CPU_WORK)
-    on_offer = CPU_WORK | GPU_WORK if gpu else GPU_WORK | CPU_WORK
-    work = {name: on_offer[name] for name in names}
+    work = {name: WORK[name] for name in options.work or WORK}
     scratch.move_in(*{each.dataset for each in work.values()} - {"images"})
-    corpus = demo.generate("corpus", largest=1000 if gpu else 200)
+    corpus = demo.generate("corpus", largest=200)
     cilbench.build("images", corpus, settings={"plan": "9+3", "image_size": 256})
     import_seconds = time_imports()
     print(f"Imports: {import_seconds:.1f} s")
-    for name in names:
-        measure(name, work[name], options.device, options.rounds, import_seconds)
+    for name, each in work.items():
+        measure(name, each, options.rounds, import_seconds)
 
 
 if __name__ == "__main__":
