@@ -1,9 +1,11 @@
 """Checks that a method keeps to what the few-shot and dated schedules give it."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,7 @@ from ..results.runs import Run
 from ..running.labelling import Labelling
 from ..running.request import Request
 from ..running.sweep import Sweep
+from ..training.base_features import BaseFeatures
 from .trial import Trial, clustered_rows, require, trial_of
 
 DEBUTS = (2010, 2010, 2011, 2012)
@@ -42,7 +45,8 @@ def sees_no_label_outside_the_budget(method: str | Path) -> None:
     """The samples that the budget leaves unlabelled are spoilt, which must change no model."""
     if not registry.load("method", str(method)).takes_known_families:
         return
-    with trial_of(method) as trial:
+    # Only the honest run could read cached features, which round otherwise than fresh ones.
+    with trial_of(method) as trial, mock.patch.object(BaseFeatures, "in_use", nullcontext):
         settings = {"labels_per_period": BUDGET}
         honest = _run(trial, _dated_table(), settings)
         spoilt = _run(trial, _dated_table(), settings, spoil_unlabelled=True)
