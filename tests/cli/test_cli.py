@@ -10,6 +10,7 @@ from cilbench import registry
 from cilbench.datasets import demo
 from cilbench.running import meter
 from support.corpora import apk
+from support.pretrained import build_stripes
 
 QUICKLY = ["--set", "base.epochs=3", "--set", "epochs=1"]
 COLUMNS = (
@@ -111,8 +112,9 @@ def test_image(cli, tmp_path):
     assert Image.open("a.png").size == (256, 36)
 
 
-def test_hours_on_a_cpu_suggest_quick(cli, toy, monkeypatch):
-    arguments = ["run", "--method", "replay", "--dataset", toy, "--device", "cpu", *QUICKLY]
+def test_hours_of_images_on_a_cpu_suggest_quick(cli, monkeypatch):
+    arguments = ["run", "--method", "replay", "--dataset", build_stripes(), "--device", "cpu"]
+    arguments += [*QUICKLY, "--set", "backbone=mlp"]
     monkeypatch.setattr(meter, "WARM_UP_SECONDS", 0)
     monkeypatch.setattr(meter, "LONG_SECONDS", 0)
     assert cli(*arguments)[2].count("--protocol quick") == 1
