@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import ValidationError
 
@@ -13,7 +13,6 @@ from .types import Config
 from .yaml_text import load_yaml
 
 Layer = dict[str, Any]
-ConfigT = TypeVar("ConfigT", bound=Config)
 
 
 class Typed(str):
@@ -57,7 +56,7 @@ def _types_of(model: type[Config]) -> dict[str, Any]:
     return types
 
 
-def validate(model: type[ConfigT], layer: Layer) -> ConfigT:
+def validate[ConfigT: Config](model: type[ConfigT], layer: Layer) -> ConfigT:
     types = _types_of(model)
     nested: dict[str, Any] = {}
     for key, value in layer.items():

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import chain
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -17,8 +16,6 @@ from ..running.allocator import keeping_freed_memory
 from .compiling import run_layers
 from .parts import Part
 from .precision import Precision, computing_in
-
-ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
 # The sizes of a batch in inference. A CPU is fastest while the batch's maps fit in its cache.
 VALUES_ON_A_CPU, FEWEST_ON_A_CPU = 2**19, 8
@@ -85,7 +82,7 @@ def scores_and_confidence(model: Network, samples: Samples) -> tuple[Tensor, Ten
     return outputs[:, :-1], outputs[:, -1]
 
 
-def frozen_copy(module: ModuleT) -> ModuleT:
+def frozen_copy[ModuleT: nn.Module](module: ModuleT) -> ModuleT:
     """A copy of a module, in eval mode, whose parameters never train. It makes a good teacher."""
     return copy.deepcopy(module).requires_grad_(False).eval()
 

@@ -3,22 +3,20 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from ..running.storage import fingerprint
-from .saved_runs import RunT
-
-Item = TypeVar("Item")
+from .saved_runs import SavedRun
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> dict[Any, list[Item]]:
+def grouped[Item](items: Iterable[Item], key: Callable[[Item], Hashable]) -> dict[Any, list[Item]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
     return groups
 
 
-def named_groups(
+def named_groups[RunT: SavedRun[Any]](
     runs: Iterable[RunT], name: Callable[[RunT], str], conditions: Callable[[RunT], Any]
 ) -> list[tuple[str, list[RunT], bool]]:
     """Runs of equal conditions, under a name that is unique and safe as a file's.

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from .. import registry
 from ..errors import CilbenchError, unknown
@@ -12,7 +13,7 @@ from .comparison import Comparison
 from .detections import Detection, FoldRun, group_folds
 from .index import Listing, listings_in
 from .runs import Run, in_order
-from .saved_runs import RunT, current
+from .saved_runs import SavedRun, current
 from .selection import Methods, Selection, parse_methods
 
 
@@ -129,7 +130,7 @@ class Report:
         ]
 
 
-def _opened(
+def _opened[RunT: SavedRun[Any]](
     kind: type[RunT], found: dict[Path, list[Listing]], earlier: bool
 ) -> tuple[list[RunT], int]:
     """Each run once, though it be in several folders, and how many are left out."""

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import pandas as pd
 
@@ -13,11 +13,9 @@ from ..running.storage import fingerprint, read_versioned
 from .index import PREDICTIONS, RECORD, Identity, Listing
 from .records import Provenance
 
-RecordT = TypeVar("RecordT", bound=Provenance)
-
 
 @dataclass(frozen=True)
-class SavedRun(Generic[RecordT]):
+class SavedRun[RecordT: Provenance]:
     identity: Identity
     folder: Path
     record: RecordT
@@ -64,10 +62,7 @@ class SavedRun(Generic[RecordT]):
         return {}
 
 
-RunT = TypeVar("RunT", bound=SavedRun[Any])
-
-
-def current(runs: Iterable[RunT]) -> list[RunT]:
+def current[RunT: SavedRun[Any]](runs: Iterable[RunT]) -> list[RunT]:
     """Of one folder's runs, those whose names no later run has given another meaning."""
     latest: dict[Hashable, Any] = {}
     kept = []

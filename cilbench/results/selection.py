@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from .. import registry
 from ..errors import CilbenchError, unknown
 from ..running.request import PAPER_METHODS
-from .saved_runs import RunT
+from .saved_runs import SavedRun
 
 Methods = str | Path | Sequence[str | Path] | Mapping[str, str | None]
 """Names such as "icarl" and "mine=My Method", or a mapping of names to their replacements."""
@@ -63,7 +64,7 @@ class Selection:
         names = (method, "paper", "all") if method in PAPER_METHODS else (method, "all")
         return next((order.index(name) for name in names if name in order), None)
 
-    def apply(self, runs: Iterable[RunT]) -> list[RunT]:
+    def apply[RunT: SavedRun[Any]](self, runs: Iterable[RunT]) -> list[RunT]:
         """The chosen runs, under their new names. Those of one dataset and study stay together."""
         chosen = [run for run in runs if self.place(run.identity.method) is not None]
         chosen.sort(
@@ -75,6 +76,6 @@ class Selection:
         )
         return [self._renamed(run) for run in chosen]
 
-    def _renamed(self, run: RunT) -> RunT:
+    def _renamed[RunT: SavedRun[Any]](self, run: RunT) -> RunT:
         title = self.titles.get(run.identity.method) or run.record.title
         return replace(run, record=run.record.model_copy(update={"title": title}))

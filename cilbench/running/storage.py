@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, TypeVar
+from typing import IO, TYPE_CHECKING, Any
 
 from platformdirs import user_data_path
 
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     import pandas as pd
     from pydantic import BaseModel
 
-ModelT = TypeVar("ModelT", bound="BaseModel")
 
 # A split hashes every group's name, and `json.dumps` would make an encoder for each.
 _SORTED_JSON = json.JSONEncoder(sort_keys=True)
@@ -104,11 +103,13 @@ def _as_text(value: Any) -> Any:
     return f"'{value}" if is_formula else value
 
 
-def read_versioned(model: type[ModelT], path: Path) -> ModelT:
+def read_versioned[ModelT: BaseModel](model: type[ModelT], path: Path) -> ModelT:
     return parse_versioned(model, path.read_bytes(), path)
 
 
-def parse_versioned(model: type[ModelT], text: str | bytes, path: Path) -> ModelT:
+def parse_versioned[ModelT: BaseModel](
+    model: type[ModelT], text: str | bytes, path: Path
+) -> ModelT:
     """Parse JSON that carries a `format` number, which this release must know."""
     try:
         content = json.loads(text)

@@ -13,7 +13,7 @@ from ..data.samples import Samples
 from ..errors import CilbenchError
 from ..models.saved import SavedModel
 from ..nn.heads import LinearHead
-from ..nn.network import ModuleT, Network, infer
+from ..nn.network import Network, infer
 from ..nn.parts import bytes_in
 from .benchmark import Experience
 from .loop import Loop
@@ -84,11 +84,11 @@ class Strategy(Loop):
         if self.old == 0 and self.train_base_on:
             self.model.load_state_dict(self.train_base_on(kept).state_dict())
 
-    def head(self, kind: type[ModuleT]) -> ModuleT:
+    def head[ModuleT: nn.Module](self, kind: type[ModuleT]) -> ModuleT:
         """`self.model.head`, known to be of this kind."""
         return _expect(self.model.head, kind)
 
-    def backbone(self, kind: type[ModuleT]) -> ModuleT:
+    def backbone[ModuleT: nn.Module](self, kind: type[ModuleT]) -> ModuleT:
         """`self.model.backbone`, known to be of this kind."""
         return _expect(self.model.backbone, kind)
 
@@ -155,7 +155,7 @@ class Strategy(Loop):
         )
 
 
-def _expect(module: nn.Module, kind: type[ModuleT]) -> ModuleT:
+def _expect[ModuleT: nn.Module](module: nn.Module, kind: type[ModuleT]) -> ModuleT:
     if not isinstance(module, kind):
         raise TypeError(f"Expected a {kind.__name__}, but the model has a {type(module).__name__}.")
     return module

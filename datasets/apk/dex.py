@@ -125,4 +125,5 @@ def outside_calls(files: Sequence[Dex]) -> Iterator[bytes]:
 
 def _look_up(table: Numbers, numbers: Numbers) -> Numbers:
     """-1 for a number that is -1 or past the table's end."""
-    return np.append(table, -1)[np.minimum(numbers, len(table))]
+    found: Numbers = np.append(table, -1)[np.minimum(numbers, len(table))]
+    return found

@@ -101,7 +101,7 @@ def _is_another_label(name: str, values: Values, labels: Labels, families: set[s
 
 def _may_count_scanners(values: Values) -> bool:
     known = np.unique(values[~np.isnan(values)])
-    return len(known) > 2 and known[0] >= 0 and known[-1] <= 100
+    return len(known) > 2 and bool(known[0] >= 0 and known[-1] <= 100)
 
 
 def _ask_about(table: Table, leaks: dict[int, str]) -> CilbenchError:

@@ -37,7 +37,7 @@ def rows_to_examine(classes: pd.Series) -> Codes:
 
 def counts_rows(values: Values, rows: Codes) -> bool:
     """Whether it rises by one with each row. It may start again where tables were joined."""
-    return len(rows) >= 10 and np.mean(np.diff(values) == np.diff(rows)) >= 0.9
+    return len(rows) >= 10 and float(np.mean(np.diff(values) == np.diff(rows))) >= 0.9
 
 
 def is_whole(values: Values) -> bool:
@@ -96,7 +96,7 @@ class Labels:
             is_blurred = _mixing(values, classes) <= 0.15
         else:
             spans_codes = count == self.count and np.ptp(values) <= count
-            is_blurred = spans_codes and _mixing(values, classes) <= 0.05
+            is_blurred = bool(spans_codes) and _mixing(values, classes) <= 0.05
         return "a blurred code of the label, or a score of it" if is_blurred else None
 
     def lie_far_apart(self, columns: Collection[Values]) -> bool:
@@ -122,7 +122,7 @@ class Labels:
         return _mixing(values[self.new_rows], self.classes[self.new_rows]) <= 0.25
 
     def _is_code_of_class(self, codes: Codes) -> bool:
-        return codes.max() < len(codes) / 2 and _prevented(self.classes, codes) >= _GIVEAWAY
+        return int(codes.max()) < len(codes) / 2 and _prevented(self.classes, codes) >= _GIVEAWAY
 
     def _is_finer_code(self, codes: Codes) -> bool:
         codes, classes = codes[self.new_rows], self.classes[self.new_rows]

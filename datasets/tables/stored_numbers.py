@@ -88,7 +88,7 @@ class Numbers:
             fits = (missing | (values == np.clip(np.rint(values), 0, 255))).all(axis=1)
             self.fits_bytes[places] &= fits
             is_narrow = fits & ~missing.any(axis=1)
-            groups = [
+            groups: list[tuple[NDArray[Any], NDArray[Any]]] = [
                 (places[is_narrow], values[is_narrow].astype(np.uint8)),
                 (places[~is_narrow], values[~is_narrow]),
             ]

@@ -20,7 +20,7 @@ def encode(app: App, size: int | None) -> Pixels:
         overlapping = np.ndarray(max(len(content) - 1, 0), ">u2", content, strides=1)
         for start in range(0, len(overlapping), PAIRS_AT_ONCE):
             np.add.at(counts, overlapping[start : start + PAIRS_AT_ONCE].astype(np.intp), 1)
-    shares = counts / max(counts.sum(), 1)
+    shares = counts / max(int(counts.sum()), 1)
     levels = np.rint(255 * np.log1p(shares * RANGE) / np.log1p(RANGE))
     return resize(levels.astype(np.uint8).reshape(SIDE, SIDE), min(size or SIDE, SIDE))
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import matplotlib.style
 from matplotlib.figure import Figure as Canvas
@@ -16,8 +16,6 @@ from cilbench import write_bytes
 
 from ..lettering import advance, spelled_out
 from ..paper import POINTS_PER_INCH
-
-Item = TypeVar("Item")
 
 # Both come with Matplotlib. The first matches the Times of most papers.
 FONTS = ["STIXGeneral", "DejaVu Sans"]
@@ -94,14 +92,14 @@ def continued(figures: Sequence[Figure]) -> list[Figure]:
     return [*figures[:1], *later]
 
 
-def divided(items: Sequence[Item], count: int) -> list[Sequence[Item]]:
+def divided[Item](items: Sequence[Item], count: int) -> list[Sequence[Item]]:
     """Into `count` runs of nearly equal length, the longer ones first."""
     size, longer = divmod(len(items), count)
     starts = [part * size + min(part, longer) for part in range(count + 1)]
     return [items[starts[part] : starts[part + 1]] for part in range(count)]
 
 
-def at_most(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
+def at_most[Item](items: Sequence[Item], size: int) -> list[Sequence[Item]]:
     return divided(items, math.ceil(len(items) / size)) if items else []
 
 

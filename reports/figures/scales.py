@@ -41,7 +41,7 @@ class Scale:
         ticks = _ticks(usual.min(), usual.max()) if usual.size else _ticks(least, most)
         low, high = ticks[0], ticks[-1]
         far = FAR * (high - low)
-        bottom, top = 5 * math.floor(least / 5), 5 * math.ceil(most / 5)
+        bottom, top = 5.0 * math.floor(least / 5), 5.0 * math.ceil(most / 5)
         if low - least <= far:
             bottom = low = least
         if most - high <= far:

@@ -155,7 +155,7 @@ def test_each_family_agrees_with_scikit_learn(periods):
     counted = answers if periods else answers[answers["session"] == 1]
     true, predicted, as_text = counted["family"], counted["taken_for"], ["'=1+1", *NAMES[1:]]
     expected = sk.precision_recall_fscore_support(
-        true, predicted, labels=NAMES, zero_division=np.nan
+        true, predicted, labels=NAMES, average=None, zero_division=np.nan
     )
     found = pd.read_csv("out/report/families.csv", index_col="family").loc[as_text]
     np.testing.assert_allclose(found[["precision", "recall", "f1"]].T / 100, expected[:3])
