@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import warnings
 from dataclasses import dataclass
-from importlib.metadata import version
 
 import torch
 
@@ -13,6 +12,8 @@ Capability = tuple[int, int]
 
 # The oldest NVIDIA driver for each major version of CUDA.
 OLDEST_DRIVER = {"12": 525, "13": 580}
+# Torch and torchvision for each CUDA. Releases after 2.14 have no build for CUDA 12.
+RELEASES = {"12.6": ("2.14.1", "0.29.1"), "13.2": ("2.16.0", "0.29.2")}
 # nvidia-smi's exit statuses where it is installed on a machine without a GPU, such as a login node.
 NO_GPU_STATUSES = (6, 9, 12)
 
@@ -92,19 +93,20 @@ def _why_unseen(torch_error: str) -> str:
 
 
 def _remedy(capability: Capability, driver: int | None = None) -> str:
-    """Torch's builds for CUDA 12.6 cover capabilities 5.0 to 9.0, and those for 13.0 from 7.5."""
+    """Torch's builds for CUDA 12.6 cover capabilities 5.0 to 9.0, and those for 13.2 from 7.5."""
     if capability < (5, 0):
         return "No supported torch runs on a GPU this old."
     suits_13 = capability >= (7, 5) and (driver is None or driver >= OLDEST_DRIVER["13"])
-    cuda = "13.0" if suits_13 or capability >= (10, 0) else "12.6"
-    needed, tag = OLDEST_DRIVER[cuda.split(".")[0]], "cu" + cuda.replace(".", "")
-    releases = {name: version(name).partition("+")[0] for name in ("torch", "torchvision")}
-    packages = " ".join(f"{name}=={release}+{tag}" for name, release in releases.items())
+    cuda = "13.2" if suits_13 or capability >= (10, 0) else "12.6"
+    major, tag = cuda.split(".")[0], "cu" + cuda.replace(".", "")
+    needed, (torch_release, vision_release) = OLDEST_DRIVER[major], RELEASES[cuda]
+    packages = f"torch=={torch_release}+{tag} torchvision=={vision_release}+{tag}"
     install = f"pip install {packages} --index-url https://download.pytorch.org/whl/{tag}"
     if driver is None or driver >= needed:
         return f"Run `{install}`."
     update = f"Update NVIDIA's driver to {needed} or later"
-    return f"{update}." if cuda == torch.version.cuda else f"{update}, and run `{install}`."
+    has_that_build = str(torch.version.cuda).startswith(f"{major}.")
+    return f"{update}." if has_that_build else f"{update}, and run `{install}`."
 
 
 def _ask_driver(field: str) -> list[str]:

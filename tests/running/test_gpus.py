@@ -12,7 +12,7 @@ from cilbench.running.devices import choose_devices
 from cilbench.running.doctor import doctor
 from support.simulated_gpu import CPU, GPU, NAME, is_on_gpu, simulated_gpu
 
-CUDA_12, CUDA_13 = r"pip install torch==[\d.]+\+cu126 torchvision==.*/cu126", r"\+cu130 .*/cu130"
+CUDA_12, CUDA_13 = r"pip install torch==2\.14\.1\+cu126 torchvision==.*/cu126", r"\+cu132 .*/cu132"
 
 
 @pytest.fixture(autouse=True)
