@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 LINKS := $(addprefix cilbench/,datasets methods protocols reports)
 
@@ -18,8 +18,8 @@ lint: .venv/installed
 pin: .venv/installed
 	CILBENCH_PIN=1 $(BIN)/pytest tests/test_pinned.py
 
-reference:
-	$(PYTHON) docs/make_reference.py
+reference: .venv/installed
+	$(BIN)/python docs/make_reference.py
 
 # An old pip leaves out some of Avalanche's dependencies, which users get.
 .venv/installed: pyproject.toml | $(LINKS)
