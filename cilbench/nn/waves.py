@@ -26,11 +26,11 @@ class Transforms(NamedTuple):
 
 
 class WaveConv(nn.Conv2d):
-    """It uses waves only where they were measured to be faster: to train, in bf16, on a CPU."""
+    """It uses waves only where they were measured to be faster: to train, on some CPUs."""
 
     def forward(self, maps: Tensor) -> Tensor:
         is_trained = torch.is_grad_enabled() and self.weight.requires_grad
-        if is_trained and _multiplying_is_slow(maps) and self._waves_save_work(maps):
+        if is_trained and _suits_this_cpu(maps) and self._waves_save_work(maps):
             return convolve(maps, self.weight, self.stride[0])
         return super().forward(maps)
 
@@ -58,11 +58,15 @@ def _suits_waves(layer: nn.Conv2d) -> bool:
     )
 
 
-def _multiplying_is_slow(maps: Tensor) -> bool:
-    """With a matrix unit, as in a GPU or Intel's AMX, the transforms' traffic may outweigh it."""
-    if torch.compiler.is_compiling():
+def _suits_this_cpu(maps: Tensor) -> bool:
+    if torch.compiler.is_compiling() or not maps.is_cpu:
         return False
-    return maps.is_cpu and maps.dtype == torch.bfloat16 and not torch.cpu._is_amx_tile_supported()
+    if maps.dtype == torch.bfloat16:
+        # With a matrix unit, the transforms' traffic may outweigh what they save.
+        return not torch.cpu._is_amx_tile_supported()
+    # With AVX-512 on AMD's CPUs, torch's fp32 products run at under half its convolutions' speed.
+    is_fp32 = maps.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    return is_fp32 and torch.backends.cpu.get_cpu_capability() == "AVX2"
 
 
 def convolve(maps: Tensor, weight: Tensor, stride: int) -> Tensor:

@@ -96,10 +96,17 @@ def test_other_convolutions_are_left_alone(unsuitable):
     torch.testing.assert_close(network.state_dict(), before, rtol=0, atol=0)
 
 
-def test_only_large_batches_of_small_maps_train_by_waves_and_only_in_bf16(convolved):
+@pytest.mark.parametrize(("capability", "times"), [("AVX2", 1), ("AVX512", 0), ("DEFAULT", 0)])
+def test_in_fp32_only_a_cpu_with_avx2_uses_waves(capability, times, convolved, monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: capability)
+    layer, maps = WaveConv(64, 64, 3, padding=1, bias=False), torch.randn(24, 64, 8, 8)
+    torch.testing.assert_close(layer(maps), torchs(maps, layer.weight, 1), rtol=0, atol=1e-5)
+    assert len(convolved) == times
+
+
+def test_only_large_batches_of_small_maps_train_by_waves(convolved):
     layer = WaveConv(64, 64, 3, padding=1, bias=False)
     maps = torch.randn(24, 64, 8, 8).bfloat16()
-    layer(maps.float())
     with torch.autocast("cpu", torch.bfloat16):
         layer(maps[:4])
         layer(maps.repeat(1, 1, 2, 2))
