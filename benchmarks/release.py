@@ -1,13 +1,11 @@
 """Times whole comparisons beside another release's, each in a new process from a cold cache.
 
-CHECKOUT is a folder with that release's source, in which `pip install --no-deps --target site .`
-has been run. Each release builds its own copy of the dataset. Imports are timed apart.
-OMP_NUM_THREADS sets the number of threads.
+PYTHON is that of an environment with the other release in it. Each release builds its own copy of
+the dataset. Imports are timed apart. OMP_NUM_THREADS sets the number of threads.
 """
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -60,39 +58,36 @@ print(json.dumps({"imports": imports, "seconds": seconds} | top1))
 """
 
 
-def run(work: Work, packages: Path | None) -> dict:
+def run(work: Work, python: Path) -> dict:
     scratch.remove("cache", "datasets", "results")
-    environment = os.environ | ({"PYTHONPATH": str(packages)} if packages else {})
-    command = [sys.executable, "-c", PROGRAM, json.dumps(work)]
-    done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True)
+    command = [python, "-c", PROGRAM, json.dumps(work)]
+    done = subprocess.run(command, stdout=subprocess.PIPE, check=True)
     return json.loads(done.stdout.splitlines()[-1])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("checkout", type=Path)
+    parser.add_argument("python", type=Path)
     parser.add_argument("data", type=Path, help="the folder with the corpora")
     parser.add_argument("work", nargs="*", help=f"of {', '.join(WORK)}")
     parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--fp32", action="store_true", help="also time this release without bf16")
     parser.add_argument("--jobs", type=int, help="run this many jobs at once, on either side")
     options = parser.parse_args()
-    theirs, data = options.checkout.resolve() / "site", options.data.resolve()
-    if not (theirs / "cilbench").is_dir():
-        parser.error(f"{theirs} holds no cilbench")
-    sides = {"other release": (theirs, {}), "this release": (None, {})}
+    theirs, ours, data = options.python.absolute(), Path(sys.executable), options.data.resolve()
+    sides = {"other release": (theirs, {}), "this release": (ours, {})}
     if options.fp32:
-        sides["this release, fp32"] = None, {"precision": "fp32"}
+        sides["this release, fp32"] = ours, {"precision": "fp32"}
     scratch.move_in()
     for name in options.work or WORK:
         work, rows = WORK[name], []
         for seed in range(options.rounds):
-            for side, (packages, own) in sides.items():
+            for side, (python, own) in sides.items():
                 settings = work.settings | own | {"seed": seed}
                 given = work._replace(
                     file=str(data / work.file), settings=settings, jobs=options.jobs
                 )
-                rows.append({"seed": seed, "side": side} | run(given, packages))
+                rows.append({"seed": seed, "side": side} | run(given, python))
         table = pd.DataFrame(rows).set_index(["seed", "side"])
         table.insert(2, "ratio", table["seconds"].xs("other release", level=1) / table["seconds"])
         print(f"\n{name}\n{table.round(2).to_string()}", flush=True)
