@@ -12,8 +12,8 @@ Capability = tuple[int, int]
 
 # The oldest NVIDIA driver for each major version of CUDA.
 OLDEST_DRIVER = {"12": 525, "13": 580}
-# Torch and torchvision for each CUDA. Releases after 2.14 have no build for CUDA 12.
-RELEASES = {"12.6": ("2.14.1", "0.29.1"), "13.2": ("2.16.0", "0.29.2")}
+# The build of torch and torchvision for each. Releases after 2.14 have none for CUDA 12.
+BUILDS = {"12": ("cu126", "2.14.1", "0.29.1"), "13": ("cu132", "2.16.0", "0.29.2")}
 # nvidia-smi's exit statuses where it is installed on a machine without a GPU, such as a login node.
 NO_GPU_STATUSES = (6, 9, 12)
 
@@ -97,9 +97,9 @@ def _remedy(capability: Capability, driver: int | None = None) -> str:
     if capability < (5, 0):
         return "No supported torch runs on a GPU this old."
     suits_13 = capability >= (7, 5) and (driver is None or driver >= OLDEST_DRIVER["13"])
-    cuda = "13.2" if suits_13 or capability >= (10, 0) else "12.6"
-    major, tag = cuda.split(".")[0], "cu" + cuda.replace(".", "")
-    needed, (torch_release, vision_release) = OLDEST_DRIVER[major], RELEASES[cuda]
+    major = "13" if suits_13 or capability >= (10, 0) else "12"
+    needed = OLDEST_DRIVER[major]
+    tag, torch_release, vision_release = BUILDS[major]
     packages = f"torch=={torch_release}+{tag} torchvision=={vision_release}+{tag}"
     install = f"pip install {packages} --index-url https://download.pytorch.org/whl/{tag}"
     if driver is None or driver >= needed:
